@@ -1,0 +1,19 @@
+"""The one exception that blames the input rather than the program."""
+
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """A file or option cannot be used. The message names the cause and, if there is one, the fix.
+
+    The command line prints it without a traceback and exits with status 2.
+    """
+
+
+def require_file(path: Path, max_bytes: int | None = None) -> None:
+    """Refuse a path that is not a file, or a file larger than `max_bytes`."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
+    size = path.stat().st_size
+    if max_bytes is not None and size > max_bytes:
+        raise InputError(f"{path} holds {size / 1e6:.0f} MB; the limit is {max_bytes / 1e6:.0f} MB")

@@ -1,0 +1,1 @@
+"""Galactic binaries in LISA data."""
