@@ -17,3 +17,14 @@ def require_file(path: Path, max_bytes: int | None = None) -> None:
     size = path.stat().st_size
     if max_bytes is not None and size > max_bytes:
         raise InputError(f"{path} holds {size / 1e6:.0f} MB; the limit is {max_bytes / 1e6:.0f} MB")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """A user's UTF-8 text file, with any line endings and byte-order mark."""
+    require_file(path, max_bytes)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None

@@ -1,0 +1,3 @@
+from globalfit.cli import main
+
+main()

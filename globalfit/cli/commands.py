@@ -1,0 +1,25 @@
+"""The top-level commands."""
+
+from pathlib import Path
+
+import click
+
+from globalfit import __version__
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def globalfit() -> None:
+    """Fit an unknown number of gravitational-wave signals together with the noise spectrum.
+
+    Exit status: 0 done, 2 bad input (nothing is written), 3 stopped before convergence.
+    """
+
+
+@globalfit.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def report(folder: Path) -> None:
+    """Rebuild DIR/report.html from the other files in DIR."""
+    from globalfit.report import write_report
+
+    click.echo(write_report(folder))
