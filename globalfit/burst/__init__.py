@@ -1,0 +1,1 @@
+"""Short transients in ground-based detectors, modelled as sums of wavelets."""
