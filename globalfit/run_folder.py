@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 MAX_JSON_BYTES = 100_000_000
 # These change how fast a run goes, or when it pauses, but not its result.
-RESOURCE_SETTINGS = ("workers", "scheduler", "max_time")
+RESOURCE_SETTINGS = ("workers", "scheduler", "max_time", "max_sweeps")
 RECORDED_PACKAGES = ("numpy", "scipy", "numba", "dynesty", "gwpy", "lalsuite")
 # What a run killed before it wrote run.json can leave.
 FIRST_FILES = {".lock", ".partial-run.json"}
@@ -65,12 +65,16 @@ class Run:
 
     def posterior(self, group: str = "posterior") -> xarray.Dataset:
         """A group of posterior.nc, in memory."""
+        return self.dataset("posterior.nc", group)
+
+    def dataset(self, name: str, group: str | None = None) -> xarray.Dataset:
+        """One of the run's netCDF files, in memory."""
         import xarray
 
         try:
-            return xarray.load_dataset(self.path / "posterior.nc", group=group, engine="h5netcdf")
+            return xarray.load_dataset(self.path / name, group=group, engine="h5netcdf")
         except OSError as error:
-            raise InputError(f"{self.path / 'posterior.nc'} cannot be read: {error}") from None
+            raise InputError(f"{self.path / name} cannot be read: {error}") from None
 
     def table(self, name: str) -> Table:
         """Every column of one of the run's tables, such as "psd.csv"."""

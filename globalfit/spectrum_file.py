@@ -22,7 +22,7 @@ class GivenSpectrum:
 
     def at(self, frequency: np.ndarray) -> np.ndarray:
         """Interpolate in log-log, holding the end values outside. Axes [channel, frequency]."""
-        wanted, known = np.log(frequency), np.log(self.frequency)
+        wanted, known = np.log(np.maximum(frequency, self.frequency[0])), np.log(self.frequency)
         return np.exp([np.interp(wanted, known, np.log(power)) for power in self.power])
 
 

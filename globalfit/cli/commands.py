@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from globalfit import __version__
+from globalfit.cli.lisa import demo, lisa
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -23,3 +24,7 @@ def report(folder: Path) -> None:
     from globalfit.report import write_report
 
     click.echo(write_report(folder))
+
+
+globalfit.add_command(demo)
+globalfit.add_command(lisa)

@@ -9,6 +9,7 @@ import numpy as np
 
 from globalfit.errors import InputError
 from globalfit.hdf5 import open_hdf5
+from samplers.atomic import replacing
 
 CHANNELS = ("A", "E")
 UNITS = "fractional_frequency"
@@ -43,6 +44,11 @@ class LisaData:
     def frequency(self) -> np.ndarray:
         return (self.first_bin + np.arange(self.bins)) / self.duration
 
+    @property
+    def periodogram(self) -> np.ndarray:
+        """The power in each bin, whose mean for noise is the one-sided spectrum."""
+        return 2 * np.abs(self.channels) ** 2 / self.duration
+
     def band(self, fmin: float, fmax: float) -> "LisaData":
         """A copy of the bins in [fmin, fmax], as far as the data reach."""
         rounding = 1e-6
@@ -74,8 +80,6 @@ def read_data(path: str | Path) -> LisaData:
 
 def write_data(path: str | Path, data: LisaData) -> None:
     """Write the frequency-domain layout."""
-    from samplers.atomic import replacing
-
     with replacing(Path(path)) as temporary, h5py.File(temporary, "w") as file:
         file["frequency"] = data.frequency
         for name, values in zip(CHANNELS, data.channels, strict=True):

@@ -19,11 +19,16 @@ WIDTH_INCHES = 9.0
 
 
 def panels(
-    rows: int = 1, columns: int = 1, height: float = 2.6, share_x: bool = True
+    rows: int = 1,
+    columns: int = 1,
+    height: float = 2.6,
+    share_x: bool = True,
+    widths: tuple[float, ...] | None = None,
 ) -> tuple[Figure, list[Axes]]:
     """A page-wide figure and its axes, row by row. `height` is in inches per row."""
     figure = Figure(figsize=(WIDTH_INCHES, height * rows), layout="constrained")
-    axes = list(figure.subplots(rows, columns, sharex=share_x, squeeze=False).flat)
+    grid = figure.subplots(rows, columns, sharex=share_x, squeeze=False, width_ratios=widths)
+    axes = list(grid.flat)
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
     return figure, axes
