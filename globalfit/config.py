@@ -48,7 +48,7 @@ def _overlay(
         if key not in current:
             known = ", ".join(prefix + name for name in current)
             raise InputError(f"{path}: unknown setting {prefix}{key}; the known ones are {known}")
-        if value != value:
+        if any(item != item for item in (value if isinstance(value, list) else [value])):
             raise InputError(f"{path}: {prefix}{key} is not a number")
         if isinstance(value, dict) and isinstance(current[key], dict) and current[key]:
             value = _overlay(current[key], value, path, f"{prefix}{key}.")

@@ -24,7 +24,9 @@ SEPARATORS = (",", ";", "\t", "|", " ")
 # a hash. A leading apostrophe prevents both.
 GUARDED_STARTS = ("=", "+", "-", "@", "#", "'", "\t", "\r")
 HEADING_UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]\s*$")
-MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
+MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
+# A spreadsheet's error, such as #N/A or #DIV/0!, is a value and not a comment.
+COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?]|#{2,}[,;\t])")
 
 
 @dataclass(frozen=True)
@@ -78,16 +80,11 @@ def _key(heading: str) -> str:
     return re.sub(r"[\W_]", "", HEADING_UNIT.sub("", heading)).casefold()
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterable[list[str]]:
+def _split(lines: Iterable[str], separator: str, lines_before: int = 0) -> Rows:
     if separator == " ":
-        lines = (line.replace("\t", separator) for line in lines)
-    for line in lines:
-        if '"' in line or separator == " ":
-            stripped = line.strip() if separator == " " else line
-            cells = next(csv.reader([stripped], delimiter=separator, skipinitialspace=True))
-        else:
-            cells = line.split(separator)
-        yield [cell.strip() for cell in cells]
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    return [(lines_before + reader.line_num, [cell.strip() for cell in row]) for row in reader]
 
 
 def _is_number(cell: str) -> bool:
@@ -105,7 +102,7 @@ def _find_header(
     required = {_key(column.name): column.name for column in columns if column.required}
     fewest_missing = list(required.values())
     for number, line in enumerate(lines[:HEADER_SEARCH_LINES]):
-        splits = [(mark, *_split([line.lstrip("#% ")], mark)) for mark in SEPARATORS]
+        splits = [(mark, _split([line.lstrip("# ")], mark)[0][1]) for mark in SEPARATORS]
         for separator, cells in splits:
             keys = {_key(cell) for cell in cells}
             missing = [name for key, name in required.items() if key not in keys]
@@ -114,10 +111,13 @@ def _find_header(
             if not missing and wanted >= min(2, len(columns)):
                 return number + 1, separator, cells
             fewest_missing = min(fewest_missing, missing, key=len)
+        if not line.strip() or COMMENT.match(line):
+            continue
         for separator, cells in splits:
-            numbers = len(cells) > 1 and all(map(_is_number, cells))
-            if numbers and len(cells) == len(unnamed) and not line.startswith("#"):
+            if len(cells) == len(unnamed) and all(map(_is_number, cells)):
                 return number, separator, list(unnamed)
+        # This line may be a header that we do not understand, so its columns are not guessed.
+        unnamed = ()
     if not fewest_missing:
         optional = ", ".join(column.name for column in columns if not column.required)
         raise InputError(f"the header has none of the columns {optional}")
@@ -143,8 +143,9 @@ def _data_rows(lines: list[str], start: int, separator: str, headings: list[str]
     """Line numbers and cells, without empty rows, comments and repeats of the header."""
     width = max(index for index, heading in enumerate(headings) if heading) + 1
     rows = []
-    for number, cells in enumerate(_split(lines[start:], separator), start + 1):
-        if not any(cells) or cells == headings or lines[number - 1].lstrip().startswith("#"):
+    body = ("" if COMMENT.match(line) else line for line in lines[start:])
+    for number, cells in _split(body, separator, start):
+        if not any(cells) or cells == headings:
             continue
         if len(cells) < width or any(cells[width:]):
             raise InputError(f"line {number} has {len(cells)} values, but the header has {width}")
@@ -157,13 +158,15 @@ def _replace_decimal_commas(rows: Rows, numeric: list[int]) -> None:
     commas = [(number, row, index) for (number, row), index in cells if "," in row[index]]
     if not commas:
         return
-    has_points = any("." in row[index] for _, row in rows for index in numeric)
-    if has_points or all(MAYBE_THOUSANDS.fullmatch(row[index]) for _, row, index in commas):
-        number, row, index = commas[0]
-        raise InputError(
-            f"line {number}: the comma in {row[index]!r} may mark decimals or thousands; write "
-            "every number with a decimal point and no thousands separator"
-        )
+    # One comma that can only be a decimal mark settles the others, and casts doubt on "1.234".
+    settled = not all(MAYBE_THOUSANDS.fullmatch(row[index]) for _, row, index in commas)
+    doubtful_mark = "." if settled else ","
+    for (number, row), index in itertools.product(rows, numeric):
+        if doubtful_mark in row[index] and MAYBE_THOUSANDS.fullmatch(row[index]):
+            raise InputError(
+                f"line {number}: {row[index]!r} may mark decimals or thousands; write every "
+                "number with a decimal point and no thousands separator"
+            )
     for _, row, index in commas:
         row[index] = row[index].replace(",", ".")
 

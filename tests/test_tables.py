@@ -39,6 +39,7 @@ def saved(tmp_path):
         '# Name  Frequency SkyX\n  "AM CVn"   0.00194 -1.5\n"HM Cnc" 6.22e-3\t2 \n',
         ',SkyX,note,Frequency,Name\n0,-1.5,"a, b",0.00194,AM CVn\n1,2,,0.00622,HM Cnc\n',
         "Name,Frequency,SkyX,note\nAM CVn,0.00194,-1.5,bright\nHM Cnc,6.22e-3,2,\n",
+        'Name,Frequency,SkyX,note\nAM CVn,"0,00194",-1.5,"two\nlines"\nHM Cnc,6.22e-3,2,\n',
     ],
 )
 def test_tables_as_people_save_them(saved, text):
@@ -61,7 +62,8 @@ def test_tables_as_people_save_them(saved, text):
         (CLEAN.replace("0.00194", ""), "line 2: Frequency is empty"),
         (CLEAN.replace("0.00194", "0,00194"), "line 2 has 4 values"),
         ("Frequency;SkyX\n1,234;5\n", "'1,234' may mark decimals or thousands"),
-        ("Frequency;SkyX\n1,2;5.5\n", "'1,2' may mark decimals or thousands"),
+        ("Frequency,SkyX\n#DIV/0!,1\n2,3\n", "line 2: Frequency is '#DIV/0!'"),
+        ("Frequency;SkyX\n1,2;5.500\n", "'5.500' may mark decimals or thousands"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],
 )

@@ -9,7 +9,7 @@ from globalfit.lisa.waveform import binary_templates, occupied_bins
 
 # Windows are rounded up to a multiple of this, so that binaries can be computed in batches.
 WINDOW_STEP = 16
-BATCH_BINS = 2**19
+BATCH_BINS = 2**17
 # A window of n bins misses about 0.2/n of a binary's squared SNR.
 PRECISE_MARGIN = 128
 

@@ -47,8 +47,9 @@ def write_products(run: Run, fit: BinaryFit) -> dict[str, Any]:
     if not check.consistent:
         cautions.append(
             "The residual does not look like Gaussian noise of this spectrum: its mean power is "
-            f"{check.mean_power:.3g} times the spectrum's, and its largest {check.largest_power:.3g}"
-            " times. A signal may be missing from the model, or the spectrum may be wrong."
+            f"{check.mean_power:.3g} times the spectrum's, and its largest "
+            f"{check.largest_power:.3g} times. A signal may be missing from the model, or the "
+            "spectrum may be wrong."
         )
     counts = np.quantile(fit.scalars["n_binaries"], (0.5, 0.05, 0.95), method="inverted_cdf")
     return {

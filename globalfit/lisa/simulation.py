@@ -81,8 +81,11 @@ def simulate(
             f"{years:g} years give {bins} bins in the band; 2 to {MAX_BINS} are needed"
         )
     if catalog is None:
-        catalog = {name: np.empty(0) for name in PARAMETER_NAMES}
-    binaries = catalog if isinstance(catalog, dict) else read_binaries(catalog)
+        binaries = {name: np.empty(0) for name in PARAMETER_NAMES}
+    else:
+        binaries = catalog if isinstance(catalog, dict) else read_binaries(catalog)
+        if not binaries["Frequency"].size:
+            raise InputError("the catalogue holds no binaries; leave it out for noise alone")
 
     frequency = (first_bin + np.arange(bins)) / duration
     psd = np.array([instrument_psd(frequency, tdi_generation=tdi_generation)] * len(CHANNELS))

@@ -8,7 +8,7 @@ from globalfit.lisa.comparison import compare_tables
 from globalfit.lisa.overlap import InnerProduct
 from globalfit.lisa.residual import check_residuals, subtract
 from globalfit.lisa.simulation import simulate
-from globalfit.lisa.tables import PARAMETER_NAMES, parameter_rows
+from globalfit.lisa.tables import PARAMETER_NAMES, parameter_rows, read_binaries, select
 from globalfit.lisa.waveform import band_signal
 
 FMIN, FMAX = 4.000e-3, 4.010e-3
@@ -65,8 +65,6 @@ def test_matches_and_snr_equal_plain_sums_over_the_band(simulation, product):
 
 
 def test_simulated_snr_agrees_with_the_independent_truth(shared):
-    from globalfit.lisa.tables import read_binaries, select
-
     truth = read_binaries(shared / "data/lisa_true_binaries.csv")
     truth = select(truth, (truth["Frequency"] > 9e-3) & (truth["Frequency"] < 9.5e-3))
     simulated = simulate(truth, years=31457280 / 31558149.76, fmin=8.9e-3, fmax=9.6e-3)
