@@ -1,5 +1,7 @@
 """The one exception that blames the input rather than the program."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -28,3 +30,18 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
+
+
+@contextmanager
+def writing_to(path: str | Path) -> Iterator[None]:
+    """Blame the choice of `path` if it lies under a file, or where the user may not write."""
+    try:
+        yield
+    except (
+        FileExistsError,
+        FileNotFoundError,
+        IsADirectoryError,
+        NotADirectoryError,
+        PermissionError,
+    ) as error:
+        raise InputError(f"cannot write to {path}: {error.strerror}") from None

@@ -21,7 +21,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from globalfit import __version__
-from globalfit.errors import InputError, read_text
+from globalfit.errors import InputError, read_text, writing_to
 from globalfit.tables import Column, Table, read_table, write_table
 from samplers.atomic import replacing
 
@@ -191,7 +191,7 @@ def write_json(path: Path, content: Any) -> None:
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """One level of dotted names."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in nested.items():
         name = prefix + key
         flat |= flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
@@ -238,12 +238,11 @@ def _claim(folder: Path, identity: Mapping[str, Any]) -> Iterator[None]:
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     lock = FileLock(folder / ".lock", timeout=0)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        with writing_to(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
     except Timeout:
         raise InputError(f"another run is working in {folder}") from None
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
     is_new = False
     try:
         # Another run may have claimed the folder between the first look and the lock.

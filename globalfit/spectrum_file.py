@@ -80,7 +80,7 @@ def _checked(frequency: np.ndarray, power: np.ndarray, fmin: float, fmax: float)
     # Tables often hold zeros outside a detector's band, where they do no harm.
     first = max(int(np.searchsorted(frequency, fmin, side="right")) - 1, 0)
     needed = slice(first, int(np.searchsorted(frequency, fmax)) + 1)
-    positive = (power > 0).all(axis=0)
+    positive = power.min(axis=0) > 0
     if not positive[needed].all():
         where = frequency[needed][positive[needed].argmin()]
         raise InputError(f"the spectrum must be positive, but is not at {where:g} Hz")

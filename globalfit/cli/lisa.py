@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from globalfit.cli.fitting import PATH, POSITIVE, SEED, FitOptions, fit_options, output_folder
-from globalfit.errors import InputError
+from globalfit.errors import InputError, writing_to
 
 if TYPE_CHECKING:
     from globalfit.lisa.comparison import Comparison
@@ -87,7 +87,8 @@ def compare_command(
         raise InputError(f"writing {output} would overwrite the truth; choose another name")
     comparison = compare(folder, truth, **limits)
     if output is not None:
-        write_table(output, comparison.matches)
+        with writing_to(output):
+            write_table(output, comparison.matches)
     click.echo(json.dumps(vars(comparison.scores)) if as_json else _describe(comparison))
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # Transforms of fractional frequency lie far below this; those of phase or frequency far above.
 LARGEST_POWER = 1e-25
+LEAST_BINS = 4
 
 
 def analyse(
@@ -45,8 +46,8 @@ def analyse(
     frequency = whole.frequency
     low = float(frequency[0] if fmin is None else fmin)
     high = float(frequency[-1] if fmax is None else fmax)
-    check_band(whole, low, high)
-    _check_scale(whole.band(low, high))
+    check_band(whole, low, high, model)
+    _check_values(whole.band(low, high))
     psd = None if noise is None else read_spectrum(noise, "AE", low, high).at(frequency)
 
     def fit(run: Run) -> tuple[Result, dict[str, Any]]:
@@ -80,7 +81,9 @@ def analyse(
     return fill_folder(output, "lisa", fit, settings=settings, options=options, notes=notes)
 
 
-def _check_scale(band: LisaData) -> None:
+def _check_values(band: LisaData) -> None:
+    if band.bins < LEAST_BINS:
+        raise InputError(f"the band holds {band.bins} frequency bins; widen it to {LEAST_BINS}")
     if not band.channels.any(axis=1).all():
         raise InputError("the data are zero throughout the band")
     typical = np.median(band.periodogram)

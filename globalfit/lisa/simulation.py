@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from globalfit.errors import InputError
+from globalfit.errors import InputError, writing_to
 from globalfit.lisa.data import CHANNELS, MAX_BINS, LisaData, write_data
 from globalfit.lisa.instrument import YEAR, instrument_psd
 from globalfit.lisa.overlap import InnerProduct
@@ -32,8 +32,9 @@ class Simulation:
     def save(self, path: str | Path) -> None:
         """Write the data to `path`, and the truth to the two `truth_paths` beside it."""
         binaries_path, psd_path = truth_paths(path)
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        write_data(path, self.data)
+        with writing_to(path):
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            write_data(path, self.data)
         write_table(binaries_path, self.binaries)
         frequency = self.data.frequency
         wanted = np.geomspace(frequency[0], frequency[-1], SPECTRUM_ROWS)

@@ -85,7 +85,10 @@ def corner_figure(draws: Mapping[str, np.ndarray]) -> Figure:
             max_n_ticks=3,
             quiet=True,
             label_kwargs={"fontsize": 9},
+            labelpad=0.12,
         )
+        for panel in figure.axes:
+            panel.tick_params(labelsize=8)
         margin = 0.95 / side
         figure.subplots_adjust(left=margin, bottom=margin, right=0.98, top=0.98)
     return figure

@@ -61,7 +61,7 @@ def page(run: Run) -> Page:
     )
     number = Picture(
         count_figure(counts),
-        "Posterior of the counts. A draw also holds faint binaries that no other draw repeats.",
+        "Posterior of the counts. A draw may also hold faint binaries that no other draw repeats.",
     )
     sections = [
         Section("Data and fit", [fit]),
@@ -157,7 +157,7 @@ def _corner_plots(run: Run, catalog: Table) -> list[Picture]:
         draws = {name: source[name].values[present] for name in source.data_vars}
         frequency = catalog["Frequency"][index]
         shown = {
-            "Frequency − best fit (nHz)": 1e9 * (draws["Frequency"] - frequency),
+            "f − best fit (nHz)": 1e9 * (draws["Frequency"] - frequency),
             "Amplitude (10⁻²³)": 1e23 * draws["Amplitude"],
             "cos(inclination)": np.cos(draws["Inclination"]),
             "Latitude (rad)": draws["EclipticLatitude"],
