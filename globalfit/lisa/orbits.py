@@ -1,6 +1,7 @@
 """The LISA constellation: a rigid triangle on Keplerian orbits to first order in eccentricity."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,10 @@ ORBIT_RATE = 1.99098367477e-7
 ARM_TIME = ARM_LENGTH / LIGHT_SPEED
 ORBIT_TIME = ORBIT_RADIUS / LIGHT_SPEED
 YEAR = 2 * math.pi / ORBIT_RATE
+# The turning antenna pattern widens a spectrum by this many harmonics of the year.
+PATTERN_HARMONICS = 3.0
+
+Real = TypeVar("Real", float, np.ndarray)
 
 
 def spacecraft_positions(time: ArrayLike) -> np.ndarray:
@@ -24,3 +29,9 @@ def spacecraft_positions(time: ArrayLike) -> np.ndarray:
     y = sin + eccentricity * (sin * cos * np.cos(offset) - (1 + cos**2) * np.sin(offset))
     z = -math.sqrt(3) * eccentricity * np.cos(angle - offset)
     return ORBIT_RADIUS * np.stack([x, y, z], axis=-1)
+
+
+def half_width(duration: float, centre: Real, drift: Real, cos_latitude: Real) -> Real:
+    """How far from its central bin a binary has power, apart from its tail, all in bins."""
+    doppler = centre * ORBIT_RATE * ORBIT_TIME * cos_latitude
+    return doppler + 0.5 * abs(drift) + PATTERN_HARMONICS * duration / YEAR + 0.5

@@ -130,10 +130,12 @@ def _arm(
 
 
 @kernel
-def fill_series(detector: Detector, grid: Grid, shape: Shape, carrier: int, series: Matrix) -> None:
+def fill_series(
+    detector: Detector, grid: Grid, shape: Shape, carrier: int, gain: float, series: Matrix
+) -> None:
     """Sample both hands in both channels, shifted down by `carrier` bins, into `series`.
 
-    The scale is such that the FFT of a row pair is in the units of the data.
+    The scale is such that the FFT of a row pair is the data of a hand of amplitude `gain`.
     """
     sin_latitude = shape.sin_latitude
     cos_latitude = math.sqrt(max(1.0 - sin_latitude * sin_latitude, 0.0))
@@ -144,7 +146,7 @@ def fill_series(detector: Detector, grid: Grid, shape: Shape, carrier: int, seri
     my = complex(-cos_longitude, -sin_latitude * sin_longitude)
     mz = complex(0.0, cos_latitude)
     arm_time = ARM_TIME / detector.duration
-    scale = detector.duration / (4 * grid.size) * (1 - 2 * (carrier & 1))
+    scale = gain * detector.duration / (4 * grid.size) * (1 - 2 * (carrier & 1))
     weights, orbit = detector.michelson_weights, grid.orbit
 
     for j in range(0, orbit.shape[1], WIDTH):

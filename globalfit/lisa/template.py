@@ -19,7 +19,7 @@ from globalfit.lisa.lanes import (
     load_complex,
     store,
 )
-from globalfit.lisa.orbits import ORBIT_RATE, ORBIT_TIME, YEAR
+from globalfit.lisa.orbits import half_width
 from globalfit.lisa.response import (
     CHANNELS,
     END_ORDERS,
@@ -34,8 +34,6 @@ from globalfit.lisa.response import (
 from samplers.compiled import inline_kernel, kernel
 from samplers.structs import ComplexMatrix, Matrix, Struct
 
-# The turning antenna pattern widens the spectrum by this many harmonics of the year.
-PATTERN_HARMONICS = 3.0
 _LANE_OFFSETS = aligned(np.arange(WIDTH)[None])
 
 
@@ -43,6 +41,7 @@ class Template(Struct):
     """Both hands' spectra for one shape, and the amplitudes that combine them."""
 
     carrier: int = 0  # the bin at the middle of the core
+    level: int = 0
     size: int = 0
     core: Matrix  # [SERIES_ROWS, bin from carrier - size / 2]
     tail: ComplexMatrix  # [hand and channel, n]: coefficients of 1/k^(n+1)
@@ -96,12 +95,6 @@ def band_values(band: Band) -> np.ndarray:
     return join_complex(band.values[:, inside(band)])
 
 
-def half_width(duration: float, centre: float, drift: float, cos_latitude: float) -> float:
-    """How far from its centre, in bins, a binary has power apart from its tail. Takes arrays."""
-    doppler = centre * ORBIT_RATE * ORBIT_TIME * cos_latitude
-    return doppler + 0.5 * abs(drift) + PATTERN_HARMONICS * duration / YEAR + 0.5
-
-
 _half_width = inline_kernel(half_width)
 
 
@@ -122,13 +115,19 @@ def core_level(duration: float, shape: Shape, mismatch: float) -> int:
 
 @kernel
 def fill_template(
-    detector: Detector, shape: Shape, level: int, carrier: int, series: Matrix, template: Template
+    detector: Detector,
+    shape: Shape,
+    level: int,
+    carrier: int,
+    gain: float,
+    series: Matrix,
+    template: Template,
 ) -> None:
     """Compute both hands' cores and tails about `carrier`, the bin nearest the shape's centre."""
     grid = detector.grids[level]
     size, aliases, tail = grid.size, grid.aliases, template.tail
-    template.carrier, template.size = carrier, size
-    fill_series(detector, grid, shape, carrier, series)
+    template.carrier, template.level, template.size = carrier, level, size
+    fill_series(detector, grid, shape, carrier, gain, series)
     for pair in range(SERIES_ROWS // 2):
         for order in range(END_ORDERS):
             coefficient = 0j

@@ -1,6 +1,6 @@
 """Galactic-binary waveforms from the physical parameters of a catalogue.
 
-`rows` has a row for each binary and the columns PARAMETER_NAMES, optionally followed by
+`rows` has a row for each binary and the columns `tables.PARAMETER_NAMES`, optionally followed by
 FrequencySecondDerivative. Units and the sign of the phase are the LISA Data Challenge's. Spectra
 are untapered and scaled like the data. `mismatch`, one number or one for each row, is the share
 of a binary's power that its template may get wrong or leave out.
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from globalfit.errors import InputError
 from globalfit.lisa.lanes import WIDTH, total
+from globalfit.lisa.orbits import half_width
 from globalfit.lisa.response import CHANNELS, MIN_SIZE, Detector, Shape, make_detector
 from globalfit.lisa.template import (
     Band,
@@ -19,7 +20,6 @@ from globalfit.lisa.template import (
     combined_core,
     core_level,
     fill_template,
-    half_width,
     make_band,
     make_series,
     make_template,
@@ -28,16 +28,6 @@ from globalfit.lisa.template import (
 from samplers.compiled import entry_point, kernel
 from samplers.structs import ComplexArray3, ComplexMatrix, IntVector, Matrix, Vector
 
-PARAMETER_NAMES = (
-    "Frequency",
-    "FrequencyDerivative",
-    "Amplitude",
-    "EclipticLatitude",
-    "EclipticLongitude",
-    "Inclination",
-    "Polarization",
-    "InitialPhase",
-)
 MAX_HALF_WIDTH = 2**15
 
 
@@ -205,7 +195,8 @@ def _add_rows(
         per_window = len(shapes) // starts.size
         for row in range(window * per_window, (window + 1) * per_window):
             shape, right, left = _shape_of(shapes, row), hands[row, 0], hands[row, 1]
-            fill_template(detector, shape, levels[row], int(shape.centre + 0.5), series, template)
+            carrier, gain = int(shape.centre + 0.5), 1.0
+            fill_template(detector, shape, levels[row], carrier, gain, series, template)
             set_amplitudes(
                 template, right, left, mismatch[row] * _core_power(template, right, left)
             )
