@@ -33,7 +33,10 @@ _IMPORT = re.compile(r"^(?:from \S+ import (?:\([^)]*\)|.*)|import .*)$", re.MUL
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function for other compiled code. It cannot allocate, and counts no references."""
+    """Compile a function for other compiled code.
+
+    It counts no references, so it can neither allocate nor return an array.
+    """
     return njit(_nrt=False, **_OPTIONS)(function)
 
 

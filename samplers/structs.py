@@ -74,7 +74,7 @@ class Struct:
 
     A field is a `float`, `int` or `bool` (which compiled code may also assign), an array annotated
     with one of this module's aliases or `Annotated[..., numba array type]`, another Struct, a
-    `list` of Structs, or a `Hook`. Arrays are shared, not copied, when their type already fits.
+    `Hook`, or a `list` of either. Arrays are shared, not copied, when their type already fits.
     A field annotated as plain `Struct` holds any Struct, as an opaque pointer.
     """
 

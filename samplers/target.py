@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samplers.compiled import Hook
+from samplers.evidence import Evidence, LadderDraws, stepping_stone
 from samplers.structs import Struct
 
 Floats = NDArray[np.float64]
@@ -27,13 +28,14 @@ class Move(NamedTuple):
     prior and the n! of the labels, so a birth from the prior returns -ln(n + 1).
 
     `rate` is the number of tries per sweep for each component. With a `target_acceptance`,
-    warm-up tunes `replica.step`, which starts at 1, towards it.
+    warm-up tunes `replica.step`, which starts at 1, towards it, but never below `smallest_step`.
     """
 
     name: str
     propose: Hook
     rate: float
     target_acceptance: float | None = None
+    smallest_step: float = 1e-7
 
 
 class Gaussians(NamedTuple):
@@ -117,6 +119,10 @@ class Kind:
     def most(self) -> int:
         return int(np.flatnonzero(self.count_prior)[-1])
 
+    @property
+    def is_fixed(self) -> bool:
+        return self.fewest == self.most == 1
+
     def draw_prior(self, rng: np.random.Generator) -> Floats:
         weights = np.asarray(self.count_prior, float)
         return rng.random((rng.choice(weights.size, p=weights / weights.sum()), self.dimension))
@@ -135,6 +141,8 @@ class Target(ABC):
         Names of label-free quantities, which are stored and must converge like the counts.
     max_rungs
         The ladder grows to what the model needs, up to this; 1 means no tempering or evidence.
+    hottest_beta
+        Where the ladder ends. Above zero, the model must supply its own `evidence`.
     sweeps_per_draw
         The thinning that a run starts with. Swaps are tried once per sweep.
     releases_gil
@@ -145,6 +153,7 @@ class Target(ABC):
     reset: Hook
     observables: Sequence[str] = ()
     max_rungs: int = 1
+    hottest_beta: float = 0.0
     sweeps_per_draw: int = 1
     releases_gil: bool = True
 
@@ -178,3 +187,11 @@ class Target(ABC):
     ) -> Configuration:
         """Repair a chain's cold state, irreversibly, between rounds of warm-up."""
         return state
+
+    def evidence(self, draws: LadderDraws) -> Evidence | None:
+        """ln of the mean of exp(`log_ratio`) at beta = 0; the run goes on until it is precise."""
+        return stepping_stone(draws) if draws.betas[-1] == 0 else None
+
+    def fingerprint(self) -> str:
+        """Text that changes with the data and priors, so that a stale checkpoint is refused."""
+        return ""

@@ -3,6 +3,9 @@
 With weight = 4 / (T S) for a one-sided spectrum S and data = dt * DFT, the inner product is
 (a|b) = sum(weight Re a b*) and ln L = sum(ln(weight / 2 pi)) - (r|r) / 2. The engine tempers only
 `log_ratio`, the gain over leaving the data to the noise.
+
+A taper lowers the noise power by its mean square, the `duty`, but leaves alone a signal in its
+flat part. Scaling the sum of logarithms by the duty keeps both the spectrum and the SNR unbiased.
 """
 
 from __future__ import annotations
@@ -26,18 +29,23 @@ class Whittle(Struct):
     data_real: Matrix
     data_imag: Matrix
     first_bins: IntVector
+    duty: float
     residual_real: Matrix
     residual_imag: Matrix
     weights: Matrix
 
 
 def new_whittle(
-    data: NDArray[np.complex128], weights: NDArray[np.float64], first_bins: NDArray[np.int64]
+    data: NDArray[np.complex128],
+    weights: NDArray[np.float64],
+    first_bins: NDArray[np.int64],
+    duty: float = 1.0,
 ) -> Whittle:
     return Whittle(
         data_real=data.real,
         data_imag=data.imag,
         first_bins=first_bins,
+        duty=duty,
         residual_real=data.real.copy(),
         residual_imag=data.imag.copy(),
         weights=weights.copy(),
@@ -56,7 +64,7 @@ def clear_signals(whittle: Whittle) -> None:
 @kernel
 def set_log_likelihood(whittle: Whittle, replica: Replica) -> None:
     """Add the noise-only likelihood to `replica.log_base`, and set `log_ratio`."""
-    base = ratio = 0.0
+    base, ratio, duty = 0.0, 0.0, whittle.duty
     for channel in range(whittle.weights.shape[0]):
         for index in range(max(whittle.first_bins[channel], 0), whittle.weights.shape[1]):
             weight = whittle.weights[channel, index]
@@ -65,7 +73,7 @@ def set_log_likelihood(whittle: Whittle, replica: Replica) -> None:
                 whittle.residual_real[channel, index] ** 2
                 + whittle.residual_imag[channel, index] ** 2
             )
-            base += vector_math.log(weight) - _LOG_TWO_PI - 0.5 * weight * data
+            base += duty * (vector_math.log(weight) - _LOG_TWO_PI) - 0.5 * weight * data
             ratio += 0.5 * weight * (data - residual)
     replica.log_base += base
     replica.log_ratio = ratio
