@@ -24,6 +24,7 @@ from globalfit import __version__
 from globalfit.errors import InputError, read_text, writing_to
 from globalfit.tables import Column, Table, read_table, write_table
 from samplers.atomic import replacing
+from samplers.errors import RunError
 
 if TYPE_CHECKING:
     import xarray
@@ -146,7 +147,10 @@ def fill_folder(
     if run.report.is_file() and (run.path / "summary.json").is_file() and run.converged:
         return run
     with _claim(run.path, identity):
-        result, fields = fit(run)
+        try:
+            result, fields = fit(run)
+        except RunError as error:
+            raise InputError(str(error)) from error
         run.report.unlink(missing_ok=True)
         result.save(run.path / "posterior.nc")
         versions = {name: metadata.version(name) for name in RECORDED_PACKAGES}

@@ -8,6 +8,7 @@ import pytest
 import globalfit.report
 from globalfit.errors import InputError
 from globalfit.run_folder import fill_folder, open_run
+from samplers.errors import RunError
 from samplers.settings import Settings
 
 
@@ -106,10 +107,11 @@ def test_second_run_on_a_busy_folder_is_refused(tmp_path):
     assert fill(tmp_path, fit_with_a_rival).converged
 
 
-def test_late_bad_input_leaves_nothing(tmp_path):
+@pytest.mark.parametrize("error", [InputError, RunError])
+def test_late_bad_input_leaves_nothing(tmp_path, error):
     def refuse(run):
         run.write_table("early.csv", {"x": [1.0]})
-        raise InputError("too large")
+        raise error("too large")
 
     with pytest.raises(InputError, match="too large"):
         fill(tmp_path / "a/b", refuse)
