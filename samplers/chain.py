@@ -170,7 +170,11 @@ def advance_ladder(
     used = advance(ladder, counts, rows, sweeps_per_draw, recording, rng)
     return Progression(
         ChainState(
-            counts, rows[:used].copy(), ladder.headings, ladder.sweeps, dict(rng.bit_generator.state)
+            counts,
+            rows[:used].copy(),
+            ladder.headings,
+            ladder.sweeps,
+            dict(rng.bit_generator.state),
         ),
         Draws(
             recording.counts,

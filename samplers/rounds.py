@@ -24,7 +24,9 @@ _FIRST_DRAWS = 32
 _FEWEST_WARM_UP_ROUNDS = 3
 _SETTLED_R_HAT, _SETTLED_ESS = 1.2, 25
 _STUCK_R_HAT = 1.1
-_PATIENCE = 6  # sampling this much longer than the last round of warm-up, stuck chains warm up again
+_PATIENCE = (
+    6  # sampling this much longer than the last round of warm-up, stuck chains warm up again
+)
 _HOT_R_HAT = 1.1
 
 

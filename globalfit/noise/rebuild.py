@@ -1,0 +1,70 @@
+"""Computing the spectra from nothing but their components."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from globalfit.noise.channel import Channel
+from globalfit.noise.knots import adopt_new_curve, draw_new_curve, gather_nodes
+from globalfit.noise.lines import add_line
+from globalfit.noise.spline import are_spaced, insert_knot, set_edges
+from globalfit.noise.whittle import Whittle
+from samplers.compiled import entry_point, kernel
+from samplers.mixture import first_above
+from samplers.replica import Replica
+from samplers.structs import Matrix, Struct, Vector
+
+LEVEL_POSITIONS = ("low", "middle", "high")
+"""The smooth spectrum is watched for convergence in the middle of each third of the band."""
+
+
+class NoiseWorkspace(Struct):
+    whittle: Whittle
+    channels: list[Channel]  # none if the spectrum is fixed
+    duration: float
+
+
+@kernel
+def _clear_lines(channel: Channel) -> None:
+    for index in range(channel.lines.size):
+        channel.lines[index] = 0.0
+
+
+@kernel
+def _adopt_whole_curve(channel: Channel) -> None:
+    draw_new_curve(channel, np.int64(0), channel.new_nodes.count - 1)
+    adopt_new_curve(channel)
+
+
+@kernel
+def reset_noise(noise: NoiseWorkspace, replica: Replica) -> None:
+    """Set the weights and the first observables; `log_base` becomes 0, or -inf if forbidden."""
+    replica.log_base, places = 0.0, len(LEVEL_POSITIONS)
+    for index in range(noise.channels.size):
+        channel = noise.channels[index]
+        _clear_lines(channel)
+        for member in range(replica.counts[channel.lines_kind] if channel.lines_kind >= 0 else 0):
+            line = replica.values[replica.members[channel.lines_kind, member]]
+            add_line(channel.line_shapes, line, 1.0, channel.lines)
+        gather_nodes(channel, channel.new_nodes, replica)
+        if not are_spaced(channel.new_nodes, channel.least_spacing):
+            replica.log_base = -np.inf
+        _adopt_whole_curve(channel)
+        for place in range(places):
+            level = channel.log_smooth[first_above(channel.grid, (place + 0.5) / places)]
+            replica.observables[index * places + place] = level + math.log(4.0 / noise.duration)
+
+
+@entry_point
+def fill_variance(channel: Channel, edges: Vector, knots: Matrix, lines: Matrix) -> None:
+    """Set one channel's weights from components in the unit cube."""
+    _clear_lines(channel)
+    for line in range(lines.shape[0]):
+        add_line(channel.line_shapes, lines[line], 1.0, channel.lines)
+    lowest, span, no_slot = channel.lowest, channel.value_range, np.int64(-1)
+    set_edges(channel.new_nodes, lowest + span * edges[0], lowest + span * edges[1], no_slot)
+    for knot in range(knots.shape[0]):
+        insert_knot(channel.new_nodes, knots[knot, 0], lowest + span * knots[knot, 1], no_slot)
+    _adopt_whole_curve(channel)
