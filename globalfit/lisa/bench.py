@@ -97,7 +97,7 @@ def hold_shape(bench: Bench, slot: int, unit: Vector) -> None:
 
 @kernel
 def slide_shape(bench: Bench, slot: int, unit: Vector, keep_window: bool) -> None:
-    """Recompute the slot's template, if wished over the bins that it has, to compare like with like."""
+    """Recompute the slot's template; over the bins that it has, to compare like with like."""
     bench.held[slot, FREQUENCY] = np.nan
     _fill(bench, unit, bench.templates[slot], bench.templates[slot], not keep_window)
 

@@ -29,7 +29,7 @@ from globalfit.lisa.prior import (
 from globalfit.lisa.template import band_values, inside
 
 MAX_BANK = 20_000
-_LOCAL_BANK = 3000
+LOCAL_BANK = 3000
 _ZOOM_BANK = 600
 _TRIES = 6
 _COMMON_DRIFT = 3e-7  # few binaries have FrequencyDerivative / Frequency^(11/3) above this
@@ -114,8 +114,8 @@ class Search:
 
     def scan(self, bank: np.ndarray, centre: float, reach: float) -> tuple[np.ndarray, np.ndarray]:
         """2F and the best shape in each bin within `reach` of `centre`."""
-        start = min(max(math.floor(centre - reach), self.bins[0]), self.bins[1] - 1)
-        stop = max(min(math.ceil(centre + reach), self.bins[1]), start + 1)
+        start = math.floor(min(max(centre - reach, self.bins[0]), self.bins[1] - 1))
+        stop = math.ceil(max(min(centre + reach, self.bins[1]), start + 1))
         return scan(self.bench, bank, start, stop)
 
     def climb_each(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -154,7 +154,7 @@ class Search:
         score, binary = scores[choice], peaks[choice]
         if score < 0.7 * self.penalty:
             return False
-        if self._templates > _LOCAL_BANK and not wander:
+        if self._templates > LOCAL_BANK and not wander:
             score, binary = self._zoom(score, binary)
         saved = self.save()
         self.put(binary[None])
@@ -198,7 +198,7 @@ class Search:
         centres = np.append(self.centres(self.take(self._nearest(centre, count))), centre)
         middle, reach = (centres.max() + centres.min()) / 2, (np.ptp(centres) + self.width) / 2
         for added in range(count + 1):
-            found = self.scan(self.bank(_LOCAL_BANK), middle, reach)
+            found = self.scan(self.bank(LOCAL_BANK), middle, reach)
             wander = added == 0 and count > 1 and self.rng.random() < 0.5
             if not self._add_best(*found, wander=wander):
                 break

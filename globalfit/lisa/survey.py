@@ -17,6 +17,7 @@ from globalfit.lisa.instrument import confusion_psd, instrument_psd
 from globalfit.lisa.options import MIN_BINS, BinaryOptions
 from globalfit.lisa.prior import PARAMETERS, make_prior
 from globalfit.lisa.search import Search
+from globalfit.noise.estimate import periodogram
 
 _BLOCK_BINS = 300
 _REWORKS = 2
@@ -43,7 +44,7 @@ def design_spectrum(data: LisaData) -> np.ndarray:
 def smooth_spectrum(data: LisaData, residual: np.ndarray, binaries: int) -> np.ndarray:
     """The design spectrum, scaled by a residual's running median, which loud bins hardly move."""
     design = design_spectrum(data)
-    ratio = 2 * np.abs(residual) ** 2 / (data.duration * design)
+    ratio = periodogram(residual, data.duration) / design
     blocks = np.array_split(np.arange(data.bins), max(data.bins // _BLOCK_BINS, 1))
     levels = np.array([np.median(ratio[:, block], axis=1) for block in blocks]) / math.log(2)
     # Each fitted binary has taken some of the noise with it.

@@ -1,0 +1,131 @@
+"""A band of galactic binaries and its noise, as the engine's target."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from globalfit.lisa import kind
+from globalfit.lisa.data import CHANNELS
+from globalfit.lisa.moves import MOVES
+from globalfit.lisa.options import BinaryOptions
+from globalfit.lisa.prior import (
+    PARAMETERS,
+    SHAPE_DIMENSION,
+    make_prior,
+    physical_rows,
+    shape_of,
+)
+from globalfit.lisa.search import Search
+from globalfit.lisa.suggestions import likely_births, other_modes
+from globalfit.lisa.survey import Window, find_binaries, most_binaries
+from globalfit.noise.estimate import periodogram
+from globalfit.noise.model import NoiseModel
+from globalfit.noise.rebuild import NoiseWorkspace, reset_noise
+from globalfit.noise.whittle import clear_signals, set_log_likelihood
+from samplers.compiled import hook
+from samplers.replica import Replica
+from samplers.structs import Struct
+from samplers.target import Configuration, Floats, Gaussians, Kind, Target
+
+KIND_NAME = "binaries_with_padding"
+
+
+class BandWorkspace(Struct):
+    noise: NoiseWorkspace
+    binaries: kind.BinaryWorkspace
+    # The binaries that start between these bins are the ones asked for.
+    start: float
+    stop: float
+
+
+@hook
+def reset(workspace: BandWorkspace, replica: Replica, rng: np.random.Generator) -> float:
+    whittle, last = workspace.noise.whittle, replica.counts.size - 1
+    reset_noise(workspace.noise, replica)
+    clear_signals(whittle)
+    kind.subtract_binaries(workspace.binaries, replica, last)
+    set_log_likelihood(whittle, replica)
+    wanted = 0
+    for index in range(replica.counts[last]):
+        shape = shape_of(
+            workspace.binaries.bench.prior, replica.values[replica.members[last, index]]
+        )
+        wanted += workspace.start <= shape.centre - shape.drift / 2 < workspace.stop
+    replica.observables[replica.observables.size - 1] = wanted
+    return 0.0
+
+
+class BandTarget(Target):
+    """The noise's kinds, then the binaries. With `fixed_noise`, the reference is the spectrum."""
+
+    def __init__(
+        self, window: Window, fmin: float, fmax: float, options: BinaryOptions, *, fixed_noise: bool
+    ) -> None:
+        data = window.data
+        self.window, self.band = window, (fmin * data.duration, fmax * data.duration)
+        self.prior = make_prior(data, window.reference, window.lowest, window.highest, options)
+        self.noise = NoiseModel(
+            data.frequency,
+            data.channels,
+            data.duration,
+            CHANNELS,
+            window.reference,
+            fixed=window.reference if fixed_noise else None,
+        )
+        self.most = most_binaries(self.prior.span, options)
+        reach = 2 + 0.3 * options.half_width(fmax, data.duration)
+        binaries = Kind(
+            name=KIND_NAME,
+            parameters=PARAMETERS,
+            amplitudes=len(PARAMETERS) - SHAPE_DIMENSION,
+            periodic=("longitude", "right_phase", "left_phase"),
+            count_prior=np.ones(self.most + 1),
+            reach=(reach / self.prior.span, 1e3, 0.3, 1.0),
+            evaluate=kind.evaluate,
+            commit=kind.commit,
+            redraw=kind.redraw,
+            information=kind.information,
+            moves=MOVES,
+        )
+        self.kinds = (*self.noise.kinds, binaries)
+        self.observables = (*self.noise.observables, "n_binaries")
+        self.reset, self.max_rungs = reset, options.max_rungs
+        self._options = options
+
+    def workspaces(self, slots: int) -> tuple[Struct, Sequence[Struct]]:
+        noise, of_noise_kinds = self.noise.workspaces()
+        binaries = kind.make_workspace(self.prior, noise.whittle, self.window.data.first_bin, slots)
+        start, stop = self.band
+        whole = BandWorkspace(noise=noise, binaries=binaries, start=start, stop=stop)
+        return whole, [*of_noise_kinds, binaries]
+
+    def physical(self, kind: int, unit: Floats) -> Floats:
+        if kind < len(self.noise.kinds):
+            return self.noise.physical(kind, unit)
+        return physical_rows(self.prior, unit)
+
+    def fingerprint(self) -> str:
+        window = self.window
+        described = repr((self._options, self.band, window.data.first_bin, len(self.kinds)))
+        arrays = window.data.channels.tobytes() + window.reference.tobytes()
+        return hashlib.sha256(described.encode() + arrays).hexdigest()
+
+    def _search(self, state: Configuration, rng: np.random.Generator) -> Search:
+        search = Search(self.prior, self.window.data, self.noise.spectrum(state), self.most, rng)
+        search.put(state[-1])
+        return search
+
+    def start(self, rng: np.random.Generator) -> Configuration:
+        search = Search(self.prior, self.window.data, self.window.reference, self.most, rng)
+        find_binaries(search)
+        power = periodogram(search.residual, self.window.data.duration)
+        return [*self.noise.start(power, rng), search.binaries]
+
+    def suggest(
+        self, states: Sequence[Configuration], warm_up_round: int, rng: np.random.Generator
+    ) -> Mapping[str, Gaussians]:
+        searches = [self._search(state, rng) for state in states]
+        parts = [likely_births(search) for search in searches]
+        parts.append(other_modes(searches[warm_up_round % len(searches)]))
+        return {KIND_NAME: Gaussians(*map(np.concatenate, zip(*parts, strict=True)))}
