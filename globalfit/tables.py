@@ -62,18 +62,18 @@ def read_table(path: str | Path, columns: Sequence[Column], unnamed: Sequence[st
 
 
 def write_table(path: str | Path, table: Mapping[str, ArrayLike]) -> None:
-    """Write comma-separated columns atomically. Numbers keep every digit; NaN is left empty."""
-    cells = [map(_cell, np.asarray(values).tolist()) for values in table.values()]
+    """Write comma-separated columns atomically. Numbers keep every digit; NaN and None are empty."""
+    cells = [map(_cell, np.asarray(values, object).tolist()) for values in table.values()]
     with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(table)
         writer.writerows(zip(*cells, strict=True))
 
 
-def _cell(value: str | float) -> str | float:
+def _cell(value: str | float | None) -> str | float:
     if isinstance(value, str):
         return f"'{value}" if value.startswith(GUARDED_STARTS) else value
-    return "" if math.isnan(value) else value
+    return "" if value is None or math.isnan(value) else value
 
 
 def _key(heading: str) -> str:

@@ -16,6 +16,7 @@ from globalfit.errors import InputError
 
 if TYPE_CHECKING:
     from globalfit.run_folder import Run
+    from samplers.settings import Settings
 
 
 class Positive(click.ParamType):
@@ -49,14 +50,13 @@ class FitOptions:
     config: Path | None
     sampler: dict[str, Any]
 
-    def run(self, analyse: Callable[..., Run], default_model: Any) -> int:
-        """Call `analyse(settings=, model=, progress=)`, print its answer, return the exit status.
+    def choose(self, default_model: Any, **changes: Any) -> tuple[Settings, Any]:
+        """The sampler's and the model's settings: defaults, then `--config`, then the options.
 
-        `default_model` is the frozen dataclass that the `[model]` table of `--config` changes.
+        `default_model` is the frozen dataclass of the `[model]` table; `changes` are its fields
+        that the command line sets.
         """
-        from globalfit.cli.progress import showing_progress
         from globalfit.config import read_config
-        from globalfit.report import answer
         from samplers.settings import Settings
 
         chosen = {"sampler": Settings(), "model": default_model}
@@ -64,10 +64,18 @@ class FitOptions:
             chosen = read_config(self.config, **chosen)
         try:
             settings = dataclasses.replace(chosen["sampler"], **self.sampler)
+            return settings, dataclasses.replace(chosen["model"], **changes)
         except ValueError as error:
             raise InputError(str(error)) from None
+
+    def run(self, analyse: Callable[..., Run], default_model: Any, **changes: Any) -> int:
+        """Call `analyse(settings=, model=, progress=)`, print its answer, return the status."""
+        from globalfit.cli.progress import showing_progress
+        from globalfit.report import answer
+
+        settings, model = self.choose(default_model, **changes)
         with showing_progress() as progress:
-            run = analyse(settings=settings, model=chosen["model"], progress=progress)
+            run = analyse(settings=settings, model=model, progress=progress)
 
         summary = run.summary
         click.echo(answer(summary))
