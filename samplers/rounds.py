@@ -24,9 +24,8 @@ _FIRST_DRAWS = 32
 _FEWEST_WARM_UP_ROUNDS = 3
 _SETTLED_R_HAT, _SETTLED_ESS = 1.2, 25
 _STUCK_R_HAT = 1.1
-_PATIENCE = (
-    6  # sampling this much longer than the last round of warm-up, stuck chains warm up again
-)
+_PATIENCE = 6  # stuck chains warm up again after sampling this many times their last round
+_FIRST_SAMPLES = 200
 _HOT_R_HAT = 1.1
 
 
@@ -207,7 +206,14 @@ def _after_warm_up(
     settled &= tuning.betas.size <= 1.3 * state.tuning.betas.size
     state = state._replace(tuning=tuning, chains=chains, warm_up_round=state.warm_up_round + 1)
     if settled and state.warm_up_round >= _FEWEST_WARM_UP_ROUNDS:
-        return state._replace(is_sampling=True, goal=max(state.goal, 200), draws=[], tally=None)
+        thinning = state.goal * state.sweeps_per_draw // (2 * _FIRST_SAMPLES)
+        return state._replace(
+            is_sampling=True,
+            sweeps_per_draw=max(thinning, target.sweeps_per_draw),
+            goal=_FIRST_SAMPLES,
+            draws=[],
+            tally=None,
+        )
     tasks = [(target, chains, index, state.warm_up_round) for index in range(len(chains))]
     if type(target).improve is not Target.improve:
         state = state._replace(chains=workers.map(_improved, tasks))

@@ -26,6 +26,9 @@ class Ladder(Struct):
     sweeps: int = 0
     # False in the tests of moves, which must then return the prior while still seeing the data.
     likelihood_on: bool = True
+    # In nested sampling `log_ratio` need only exceed the floor, and beta just guides proposals.
+    has_floor: bool = False
+    floor: float = 0.0
 
     moves: list[Hook]
     move_kinds: IntVector
@@ -110,9 +113,11 @@ def _attempt(ladder: Ladder, replica: Replica, move: int, rng: np.random.Generat
     ladder.likelihood_calls += 1
     if replica.new_log_base == -np.inf:
         return
+    if ladder.has_floor and not replica.new_log_ratio > ladder.floor:
+        return
     if ladder.likelihood_on:
         log_odds += replica.new_log_base - replica.log_base
-        if replica.beta > 0.0:
+        if replica.beta > 0.0 and not ladder.has_floor:
             log_odds += replica.beta * (replica.new_log_ratio - replica.log_ratio)
     if log_odds >= 0.0 or rng.random() < math.exp(log_odds):
         call(rules.commit, workspace, replica, rng)

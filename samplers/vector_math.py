@@ -15,10 +15,8 @@ _LN2 = math.log(2.0)
 _MANTISSA_BITS = 52
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 # Taylor coefficients, highest power first.
-_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(9))[
-    ::-1
-]
-_COSINE = tuple((-1) ** k * math.pi ** (2 * k) / math.factorial(2 * k) for k in range(9))[::-1]
+_POWERS_OF_PI = [(-1) ** (k // 2) * math.pi**k / math.factorial(k) for k in range(18)]
+_SINE, _COSINE = tuple(_POWERS_OF_PI[::-2]), tuple(_POWERS_OF_PI[-2::-2])
 _EXPONENTIAL = tuple(1 / math.factorial(k) for k in range(12))[::-1]
 _TWICE_ARTANH = tuple(2 / (2 * k + 1) for k in range(9))[::-1]
 
