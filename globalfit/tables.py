@@ -62,7 +62,7 @@ def read_table(path: str | Path, columns: Sequence[Column], unnamed: Sequence[st
 
 
 def write_table(path: str | Path, table: Mapping[str, ArrayLike]) -> None:
-    """Write comma-separated columns atomically. Numbers keep every digit; NaN and None are empty."""
+    """Write comma-separated columns atomically, with every digit. NaN and None are left empty."""
     cells = [map(_cell, np.asarray(values, object).tolist()) for values in table.values()]
     with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")

@@ -31,6 +31,7 @@ class Positive(click.ParamType):
         return number
 
 
+PRINTED_SHORTFALLS = 3
 POSITIVE = Positive()
 PATH = click.Path(path_type=Path)
 SEED = click.IntRange(min=0)
@@ -84,7 +85,9 @@ class FitOptions:
         click.echo(f"Report: {run.report}")
         if summary["converged"]:
             return 0
-        shortfalls = "; ".join(summary["shortfalls"])
+        shortfalls = "; ".join(summary["shortfalls"][:PRINTED_SHORTFALLS])
+        if (more := len(summary["shortfalls"]) - PRINTED_SHORTFALLS) > 0:
+            shortfalls += f"; and {more} more in the report"
         click.echo(f"Not converged: {shortfalls}. Repeat the command to continue.", err=True)
         return NOT_CONVERGED
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from globalfit.lisa.data import LisaData
-from globalfit.lisa.grouping import PROBABLE, group_binaries
+from globalfit.lisa.grouping import IDENTIFYING_MATCH, PROBABLE, group_binaries
 from globalfit.lisa.overlap import InnerProduct
 from globalfit.lisa.residual import subtract
 from globalfit.lisa.tables import PARAMETER_NAMES
@@ -14,7 +14,8 @@ from globalfit.tables import Table
 
 # More draws than this add little to the few hundred effective samples that a run collects.
 MAX_DRAWS = 1000
-CANDIDATES = 200
+# The best fit is sought among a source's most typical samples, and so not in a minor mode.
+CANDIDATE_SHARE = 0.25
 MARGIN_BINS = 32
 LONGITUDE, POLARIZATION, PHASE = map(
     PARAMETER_NAMES.index, ("EclipticLongitude", "Polarization", "InitialPhase")
@@ -25,8 +26,12 @@ LONGITUDE, POLARIZATION, PHASE = map(
 class Catalog:
     """`table` has a row per source, by rising frequency.
 
+    A source's `presence` is the share of draws that hold it in any form, and its `probability`
+    the share in which it matches the row's own waveform above 0.8. They differ in a blend, where
+    something is surely there but the data leave open what.
+
     `draws` has axes [source, chain, draw, parameter] and is NaN where a draw lacks the source.
-    `residual` is the data less every source, in or out of the band, of probability above a half.
+    `residual` is the data less every source, in or out of the band, of presence above a half.
     """
 
     table: Table
@@ -55,25 +60,33 @@ def make_catalog(
     rows = flat[draw, slot]
 
     product = InnerProduct(data.duration, data.tdi_generation, data.first_bin, psd)
-    groups = group_binaries(rows, draw, len(flat), product)
-    groups = [members[np.argsort(-log_likelihood.flat[draw[members]])] for members in groups]
-    probability = np.array([members.size / len(flat) for members in groups])
-    subtracted = probability > PROBABLE
-    best = _best_fits([rows[members[:CANDIDATES]] for members in groups], subtracted, data, product)
+    sources = group_binaries(rows, draw, len(flat), product)
+    presence = np.array([source.members.size / len(flat) for source in sources])
+    subtracted = presence > PROBABLE
+    candidates = []
+    for source in sources:
+        central = source.central(CANDIDATE_SHARE)
+        candidates.append(central[np.argsort(-log_likelihood.flat[draw[source.members[central]]])])
+    samples = [rows[s.members[c]] for s, c in zip(sources, candidates, strict=True)]
+    choices, best = _best_fits(samples, subtracted, data, product)
 
     listed = np.flatnonzero((best[:, 0] >= fmin) & (best[:, 0] < fmax))
     listed = listed[np.argsort(best[listed, 0])]
     draws = np.full((listed.size, len(flat), parameters), np.nan)
-    bounds = np.empty((listed.size, 2, parameters))
-    for position, source in enumerate(listed):
-        aligned = align_angles(rows[groups[source]], best[source])
-        draws[position, draw[groups[source]]] = aligned
+    bounds, probability = np.empty((listed.size, 2, parameters)), np.empty(listed.size)
+    for position, index in enumerate(listed):
+        source = sources[index]
+        aligned = align_angles(rows[source.members], best[index])
+        draws[position, draw[source.members]] = aligned
         bounds[position] = np.quantile(aligned, (0.05, 0.95), axis=0)
+        matches = source.matches(candidates[index][choices[index]])
+        probability[position] = np.sum(matches > IDENTIFYING_MATCH) / len(flat)
 
     table = {
         "Name": np.array([f"GB{1e10 * frequency:010.0f}" for frequency in best[listed, 0]], object),
         **dict(zip(PARAMETER_NAMES, best[listed].T, strict=True)),
-        "probability": probability[listed],
+        "probability": probability,
+        "presence": presence[listed],
         "snr": product.snr(best[listed]),
     }
     for name, (lower, upper) in zip(PARAMETER_NAMES, bounds.T, strict=True):
@@ -106,14 +119,16 @@ def align_angles(rows: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 def _best_fits(
     candidates: list[np.ndarray], subtracted: np.ndarray, data: LisaData, product: InnerProduct
-) -> np.ndarray:
+) -> tuple[list[int], np.ndarray]:
     """For each source in turn, the candidate of highest likelihood given the others' choices.
 
-    The best draw overall is only a start: in a crowded band it is a typical draw of each source.
+    Returns the choices and their rows. The first candidates, from the best draws, are only a
+    start: in a crowded band the best draw is a typical one of each source.
     """
     best = np.array([rows[0] for rows in candidates]).reshape(-1, len(PARAMETER_NAMES))
     bins = data.first_bin + np.arange(data.bins)
     residual = subtract(data, best[subtracted]).channels * product.whitening(bins)
+    choices = []
     for source, rows in enumerate(candidates):
         first, stop = occupied_bins(rows, data.duration)
         start = int(np.clip(first.min() - MARGIN_BINS - data.first_bin, 0, data.bins - 1))
@@ -122,5 +137,6 @@ def _best_fits(
         without_source = residual[:, start:end] + subtracted[source] * templates[0]
         choice = np.sum(np.abs(without_source - templates) ** 2, axis=(1, 2)).argmin()
         best[source] = rows[choice]
+        choices.append(int(choice))
         residual[:, start:end] = without_source - subtracted[source] * templates[choice]
-    return best
+    return choices, best

@@ -7,7 +7,7 @@ import numpy as np
 
 from globalfit.errors import InputError
 from globalfit.lisa.data import CHANNELS
-from globalfit.lisa.grouping import PROBABLE
+from globalfit.lisa.grouping import IDENTIFYING_MATCH, PROBABLE
 from globalfit.lisa.overlap import InnerProduct
 from globalfit.lisa.tables import parameter_rows, read_binaries, select
 from globalfit.run_folder import Run, open_run
@@ -51,7 +51,7 @@ def compare(
     run: str | Path | Run,
     truth: str | Path | Table,
     *,
-    min_match: float = 0.8,
+    min_match: float = IDENTIFYING_MATCH,
     min_snr: float = 10.0,
 ) -> Comparison:
     """Pair rows and true binaries one to one by their match, maximised over nothing.

@@ -4,6 +4,9 @@ A draw lists its binaries in no order. A source is the set of binaries, at most 
 draw, whose waveforms match the set's mean waveform.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -11,18 +14,36 @@ from globalfit.lisa.overlap import InnerProduct
 from globalfit.lisa.waveform import occupied_bins
 
 SAME_SOURCE_MATCH = 0.5
-LEAST_PROBABILITY = 0.1
+LEAST_PRESENCE = 0.1
 PROBABLE = 0.5
+# At this match two waveforms count as the same binary, here and in scoring against a truth.
+IDENTIFYING_MATCH = 0.8
 # A source in a tenth of the draws is in one of this many with probability 0.999.
 SEED_DRAWS = 64
 MAX_REFINEMENTS = 5
 MARGIN_BINS = 2
 
 
+class Source(NamedTuple):
+    """Indices of a source's binaries, and their whitened waveforms at unit norm."""
+
+    members: np.ndarray
+    vectors: sparse.csr_array
+
+    def central(self, share: float) -> np.ndarray:
+        """Positions in `members` of the `share` of them that best match their mean waveform."""
+        match = (self.vectors @ self.vectors.sum(axis=0).conj()).real
+        return np.argsort(-match, kind="stable")[: math.ceil(share * match.size)]
+
+    def matches(self, position: int) -> np.ndarray:
+        """The match of every member with one of them."""
+        return (self.vectors @ self.vectors[[position]].toarray()[0].conj()).real
+
+
 def group_binaries(
     rows: np.ndarray, draw: np.ndarray, draws: int, product: InnerProduct
-) -> list[np.ndarray]:
-    """The indices into `rows` of each source that is in a tenth of the `draws` or more.
+) -> list[Source]:
+    """The sources that are in a tenth of the `draws` or more.
 
     `rows` has axes [binary, parameter]; `draw` says which draw, from 0, each came from.
     """
@@ -33,10 +54,8 @@ def group_binaries(
     vectors, snr = product.unit_vectors(rows, MARGIN_BINS)
     first, stop = occupied_bins(rows, product.duration)
     # Monotonic bounds, so that bisection finds every binary that can overlap another.
-    stop_so_far, first_from_here = (
-        np.maximum.accumulate(stop),
-        np.minimum.accumulate(first[::-1])[::-1],
-    )
+    stop_so_far = np.maximum.accumulate(stop)
+    first_from_here = np.minimum.accumulate(first[::-1])[::-1]
 
     seeds = np.flatnonzero(np.isin(draw, np.linspace(0, draws - 1, SEED_DRAWS).astype(int)))
     free = np.ones(len(rows), bool)
@@ -48,11 +67,12 @@ def group_binaries(
         high = np.searchsorted(first_from_here, stop[seed])
         near = low + np.flatnonzero(free[low:high])
         members, mean = _gather(vectors[near], draw[near], vectors[[seed]].toarray()[0])
-        if members.size >= LEAST_PROBABILITY * draws:
+        if members.size >= LEAST_PRESENCE * draws:
             free[near[members]] = False
             groups.append(near[members])
             means.append(mean)
-    return [order[members] for members in _without_twins(groups, np.array(means), draw, draws)]
+    groups = _without_twins(groups, np.array(means), draw, draws)
+    return [Source(order[members], vectors[members]) for members in groups]
 
 
 def _gather(

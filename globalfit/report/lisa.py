@@ -45,7 +45,7 @@ def page(run: Run) -> Page:
     }
     fit = Picture(
         fit_figure(data, residual, spectrum, catalog),
-        "The data, the sum of the sources with probability above a half (marked along the top), "
+        "The data, the sum of the sources present in most draws (marked along the top), "
         "and the median noise spectrum.",
     )
     noise = Picture(
@@ -79,15 +79,13 @@ def fit_figure(data: LisaData, residual: LisaData, spectrum: Table, catalog: Tab
     figure, axes = panels(rows=len(CHANNELS), height=2.2)
     millihertz = 1e3 * data.frequency
     fitted = 2 * np.abs(data.channels - residual.channels) ** 2 / data.duration
-    probable = 1e3 * catalog["Frequency"][catalog["probability"] > 0.5]
+    present = 1e3 * catalog["Frequency"][catalog["presence"] > 0.5]
     for panel, channel, power, signal in zip(axes, CHANNELS, data.periodogram, fitted, strict=True):
         panel.plot(millihertz, power, color=GREY, linewidth=1.6, label="data")
         panel.plot(millihertz, signal, color=BLUE, linewidth=0.8, label="binaries")
         draw_interval(panel, millihertz, spectrum, channel, ORANGE, "noise")
         along_top = panel.get_xaxis_transform()
-        panel.plot(
-            probable, np.full(probable.size, 0.97), "v", color=BLUE, ms=4, transform=along_top
-        )
+        panel.plot(present, np.full(present.size, 0.97), "v", color=BLUE, ms=4, transform=along_top)
         floor = 0.03 * spectrum[f"{channel}_median"].min()
         panel.set(yscale="log", ylim=(floor, max(4 * power.max(), 100 * floor)))
         panel.set(ylabel=f"Power in {channel} (1/Hz)", xlim=millihertz[[0, -1]])
@@ -135,13 +133,18 @@ def _listing(catalog: Table) -> Listing | str:
     columns = {
         "Name": catalog["Name"].tolist(),
         "Probability": [f"{value:.2f}" for value in catalog["probability"]],
+        "Presence": [f"{value:.2f}" for value in catalog["presence"]],
         "SNR": [f"{value:.1f}" for value in catalog["snr"]],
         "Frequency (mHz)": spans("Frequency", ".6f", 1e3),
         "Amplitude (10⁻²³)": spans("Amplitude", ".2f", 1e23),
         "Latitude (rad)": spans("EclipticLatitude", ".3f"),
         "Longitude (rad)": spans("EclipticLongitude", ".3f"),
     }
-    caption = "90% intervals. catalog.csv has every parameter and the best-fitting values."
+    caption = (
+        "Presence is the share of draws that hold the source in any form; probability, the share "
+        "in which it matches the listed waveform above 0.8. Intervals are 90%. catalog.csv has "
+        "every parameter and the best-fitting values."
+    )
     return Listing(list(columns), list(zip(*columns.values(), strict=True)), caption)
 
 

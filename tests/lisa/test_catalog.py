@@ -112,6 +112,15 @@ def test_source_split_in_two_in_some_draws_is_listed_once(simulation):
     assert table["Amplitude"][0] > 3.5e-23
 
 
+def test_probability_counts_only_the_draws_that_match_the_row(simulation):
+    rng = np.random.default_rng(5)
+    draws = scattered_draws(rng)
+    draws[:120, 3, 7] += np.arccos(0.62)
+    table = catalog_of(draws, simulation, rng).table
+    assert table["presence"].tolist() == [1, 1, 1, 1]
+    np.testing.assert_allclose(table["probability"], [1, 1, 1, 0.7], atol=0.02)
+
+
 def test_empty_draws_give_an_empty_catalogue(simulation):
     catalog = catalog_of(np.full((400, 2, 8), np.nan), simulation, np.random.default_rng(3))
     assert {values.size for values in catalog.table.values()} == {0}
