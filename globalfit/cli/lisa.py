@@ -67,6 +67,8 @@ def simulate_command(output: Path, catalog: Path | None, **options: Any) -> None
         raise InputError(f"writing {output} would overwrite {catalog}; choose another name")
     simulate(catalog, **options).save(output)
     click.echo(f"Wrote {', '.join(map(str, written))}")
+    if not options["noise"]:
+        click.echo(f"These data hold no noise to fit a spectrum to: use --noise {written[-1]}")
 
 
 @lisa.command("compare")

@@ -1,5 +1,6 @@
 """Progress on standard error: a bar on a terminal, plain lines in a log."""
 
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from numba.core import event
 from tqdm import tqdm
 
 SECONDS_BETWEEN_LINES = 10.0
-BAR_FORMAT = "{desc} {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
+BAR_FORMAT = "{desc:8} {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
 
 
 class Display:
@@ -29,7 +30,15 @@ class Display:
         if sys.stderr.isatty():
             if is_new_stage or self.bar is None:
                 self.close()
-                self.bar = tqdm(desc=self.stage, total=1, bar_format=BAR_FORMAT, dynamic_ncols=True)
+                width, height = shutil.get_terminal_size()
+                self.bar = tqdm(
+                    desc=self.stage,
+                    total=1,
+                    leave=False,
+                    bar_format=BAR_FORMAT,
+                    ncols=width - 1,
+                    nrows=height,
+                )
             self.bar.n = min(progress.fraction, 1)
             self.bar.set_postfix_str(progress.message)
         elif is_new_stage or now - self.last_line >= SECONDS_BETWEEN_LINES:

@@ -45,11 +45,11 @@ def write_products(run: Run, fit: BinaryFit) -> dict[str, Any]:
     check = check_residuals(residuals, median[:, inside])
     cautions = []
     if not check.consistent:
+        causes = "the data lack noise" if check.mean_power < 1 else "the model lacks a signal"
         cautions.append(
             "The residual does not look like Gaussian noise of this spectrum: its mean power is "
             f"{check.mean_power:.3g} times the spectrum's, and its largest "
-            f"{check.largest_power:.3g} times. A signal may be missing from the model, or the "
-            "spectrum may be wrong."
+            f"{check.largest_power:.3g} times. Perhaps {causes}, or the spectrum is wrong."
         )
     counts = np.quantile(fit.scalars["n_binaries"], (0.5, 0.05, 0.95), method="inverted_cdf")
     return {

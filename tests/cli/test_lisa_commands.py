@@ -119,3 +119,10 @@ def test_wrong_fixed_spectrum_is_used_and_draws_a_caution(folder, tmp_path, caps
     assert fit(folder, tmp_path / "run", "--noise", tmp_path / "high.txt") == 0
     assert "Caution: The residual does not look like" in capsys.readouterr().out
     np.testing.assert_allclose(open_run(tmp_path / "run").table("psd.csv")["E_upper"], level, 1e-6)
+
+
+def test_demo_finds_its_five_binaries(tmp_path, capsys):
+    assert run_command("demo", "-o", tmp_path) == 0
+    printed = capsys.readouterr()
+    assert "Completeness: 100.0% (5 of 5" in printed.out and "Purity: 100.0%" in printed.out
+    assert "sampling" in printed.err and "\r" not in printed.err
