@@ -50,7 +50,7 @@ def stream_of(chain: ChainState) -> np.random.Generator:
     return rng
 
 
-def _rules(kind: Kind) -> KindRules:
+def rules_of(kind: Kind) -> KindRules:
     counts = range(kind.most + 1)
     with np.errstate(divide="ignore"):
         log_prior = np.log(np.asarray(kind.count_prior, float)[counts])
@@ -83,7 +83,7 @@ def new_replica(target: Target) -> Replica:
     model, workspaces = target.workspaces(slots)
     group_size = max(min(kind.most, 2) * kind.shape_dimension for kind in kinds)
     return Replica(
-        kinds=[_rules(kind) for kind in kinds],
+        kinds=[rules_of(kind) for kind in kinds],
         model=model,
         workspaces=list(workspaces),
         values=np.zeros((slots, max(kind.dimension for kind in kinds))),

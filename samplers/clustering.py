@@ -167,7 +167,7 @@ def _best_cut(fit: _Fit, first: int, end: int, axis: int) -> tuple[float, float]
             for parameter in range(dimension):
                 moments[power, edge + 1, parameter] += moments[power, edge, parameter]
     best, where = -np.inf, 0.0
-    bottom, top = np.int64(0), moments.shape[1] - 1
+    bottom, top = int(0), moments.shape[1] - 1
     for edge in range(1, _BINS):
         score = _side_score(fit, bottom, edge) + _side_score(fit, edge, top)
         if score > best:
@@ -198,7 +198,7 @@ def _split(fit: _Fit, first: int, end: int) -> int:
 @kernel
 def _grow_and_prune(fit: _Fit) -> int:
     """Make a kernel of each leaf of the pruned tree, and return how many there are."""
-    nodes, node, count, kernels = fit.nodes, 0, 1, np.int64(0)
+    nodes, node, count, kernels = fit.nodes, 0, 1, int(0)
     nodes[0, 1] = fit.labels.size
     while node < count:
         first, end = nodes[node, 0], nodes[node, 1]

@@ -15,6 +15,8 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numba import njit, typeof, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
 from samplers.structs import StructType, numba_type
@@ -60,10 +62,14 @@ class Hook:
 
     _numba_type_: ClassVar[StructType] = StructType("Hook", {})
 
-    def __init__(self, function: Callable[..., float], *, allocates: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., float], *, allocates: bool = False, cache: bool = True
+    ) -> None:
         self.function = function
         self.name = function.__name__
-        self.compiled = _cached(function, _nrt=allocates, no_cpython_wrapper=True)
+        options: dict[str, Any] = {"_nrt": allocates, "no_cpython_wrapper": True}
+        # A user's function that is compiled in must not inherit the fast-math flags.
+        self.compiled = _cached(function, **options) if cache else njit(**options)(function)
 
     @functools.cached_property
     def address(self) -> int:
@@ -103,13 +109,34 @@ def _call(typing_context: Any, target: Any, workspace: Any, replica: Any, rng: A
     return types.float64(target, workspace, replica, rng), generate
 
 
-call: Callable[[Any, Any, Any, np.random.Generator], float] = _call
+call: Any = _call
+
+
+class _SealedLibrary(JITCodeLibrary):
+    """Binds to its own copies of the kernels that it calls.
+
+    Otherwise it calls whichever copy was loaded first. Copies round differently, so a run that
+    compiled would not equal one that loaded from the cache.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr" and not function.name.startswith("NRT_"):
+                function.linkage = "internal"
+        super()._optimize_final_module()
+
+
+class _SealingCompiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _SealedLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
 
 
 def _cached(function: Callable[..., Any], **options: Any) -> Any:
     # numba notices edits only to the function's own file, so the name carries its imports' too.
     function.__qualname__ += "_" + _source_digest(function.__module__)
-    dispatcher = njit(**_OPTIONS, **options)(function)
+    dispatcher = njit(pipeline_class=_SealingCompiler, **_OPTIONS, **options)(function)
     try:
         dispatcher.enable_caching()
     except RuntimeError:

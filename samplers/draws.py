@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ class Tally(NamedTuple):
     round_trips: int
 
     def plus(self, other: Tally) -> Tally:
-        return Tally._make(np.add(*pair) for pair in zip(self, other, strict=True))
+        return Tally._make(map(operator.add, self, other))
 
     @property
     def swap_rejection(self) -> Floats:

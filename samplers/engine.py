@@ -95,6 +95,11 @@ class _Run:
                 self._report()
                 if self.workers.wall_seconds > self.saved_at + _CHECKPOINT_SECONDS:
                     self._save()
+        except KeyboardInterrupt as interrupt:
+            if self.checkpoint is None and self.state.length >= FEWEST_DRAWS:
+                interrupt.result = _result(self.target, self.settings, self._timed_state())  # type: ignore[attr-defined]
+                interrupt.add_note("The unconverged draws so far are this exception's `result`.")
+            raise
         finally:
             self._save()
         return _result(self.target, self.settings, self._timed_state())
@@ -152,7 +157,7 @@ class _Run:
 def _result(target: Target, settings: Settings, state: RunState) -> Result:
     assert state.tally is not None
     verdict, evidence = rounds.assess(target, settings, state)
-    traces, ladder = rounds.traces(target, state), state.ladder_draws
+    traces, ladder = rounds.traces(target, state.draws), state.ladder_draws
     rates = state.tally.acceptances[0] / np.maximum(state.tally.attempts[0], 1)
     names = [f"{target.kinds[kind].name}.{move.name}" for kind, move in schedule(target.kinds)]
     return Result(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ class Evidence:
     error: float
     by_chain: tuple[float, ...]
     thermodynamic: float | None = None
+    by_count: dict[str, list[float]] = field(default_factory=dict)  # nested sampling's table
 
 
 def stepping_stone(draws: LadderDraws) -> Evidence:

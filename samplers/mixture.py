@@ -48,7 +48,7 @@ def build_mixture(kernels: Gaussians, history: History, periodic: NDArray[np.boo
     order = np.argsort(kernels.means[:, 0], kind="stable")
     weights, means, precisions = (field[order] for field in kernels)
     weights = weights / weights.sum()
-    factors = np.linalg.cholesky(precisions)
+    factors = np.linalg.cholesky(precisions).astype(float)
     log_peaks = (np.log(np.diagonal(factors, axis1=1, axis2=2)) - HALF_LOG_TWO_PI).sum(axis=1)
     cuts = REACH * np.linalg.norm(np.linalg.inv(factors)[:, :, 0], axis=1)
     starts, members = _buckets(means[:, 0], cuts, periodic=bool(periodic[0]))

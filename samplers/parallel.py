@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 import socket
 import time
 from collections.abc import Callable, Iterable
@@ -27,12 +28,24 @@ def _timed(function: Callable[..., Value], *arguments: Any) -> tuple[Value, tupl
     return function(*arguments), _process(), time.thread_time() - started
 
 
+def _can_travel(work: Any) -> bool:
+    """A likelihood that holds, say, an open file cannot reach another process, so it stays here."""
+    import cloudpickle
+
+    try:
+        cloudpickle.dumps(work)
+    except (TypeError, ValueError, pickle.PicklingError):
+        return False
+    return True
+
+
 class Workers:
     """A context manager that maps functions over arguments and counts the CPU time spent."""
 
     def __init__(self, settings: Settings, *, releases_gil: bool) -> None:
         self._settings, self._releases_gil = settings, releases_gil
         self._executor: Executor | None = None
+        self._may_start_pool = settings.workers != 1
         self._resources = ExitStack()
         self._started, self._cpu_started = time.monotonic(), time.process_time()
         self._cpu_elsewhere = 0.0
@@ -57,8 +70,11 @@ class Workers:
         """`function(*task)` for each task, in the order given."""
         # A short run of a Python likelihood is over before processes could start.
         worth_it = self._releases_gil or self.wall_seconds > _PROCESS_START_SECONDS
-        if self._executor is None and worth_it and self._settings.workers != 1:
-            self._executor = self._start_pool()
+        tasks = list(tasks)
+        if self._executor is None and worth_it and self._may_start_pool:
+            self._may_start_pool = False
+            if self._releases_gil or _can_travel((function, tasks)):
+                self._executor = self._start_pool()
         if self._executor is None:
             return [function(*task) for task in tasks]
         futures = [self._executor.submit(_timed, function, *task) for task in tasks]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,9 @@ from samplers.diagnostics import Diagnostics, Floats
 from samplers.evidence import Evidence, LadderDraws
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from samplers.summaries import Band
     from samplers.target import Configuration, Target
 
 
@@ -31,6 +36,13 @@ class Components:
     def present(self) -> NDArray[np.bool_]:
         """[chain, draw, component]: whether the place holds a component."""
         return np.arange(self.values.shape[2]) < self.counts[..., None]
+
+    @functools.cached_property
+    def entries(self) -> list[pd.DataFrame]:
+        """The draws of each row of the catalogue."""
+        from samplers.summaries import entry_draws
+
+        return entry_draws(self)
 
 
 def gather_components(
@@ -124,6 +136,72 @@ class Result:
         """One draw in the unit cube, as its target takes it."""
         kinds = self.components.values()
         return [kind.unit[chain, draw, : kind.counts[chain, draw]] for kind in kinds]
+
+    def catalog(self, name: str) -> pd.DataFrame:
+        """A row for each recurring component: its probability, medians and 90% intervals."""
+        from samplers.summaries import catalog
+
+        return catalog(self.kind(name), self.kind(name).entries)
+
+    def draws(
+        self, name: str | None = None, *, component: int | None = None, count: int | None = None
+    ) -> pd.DataFrame:
+        """A table of the fixed parameters' draws or, given the name of a kind, of that kind's.
+
+        `component` picks a row of the catalogue, and `count` the draws with that many components.
+        With neither, all components are pooled.
+        """
+        import pandas as pd
+
+        from samplers.summaries import draws_at_count
+
+        if component is not None and count is not None:
+            raise ValueError("give component or count, not both")
+        if name is None and self.parameters and component is None and count is None:
+            return pd.DataFrame({key: draws.ravel() for key, draws in self.parameters.items()})
+        varying = [key for key, kind in self.components.items() if not kind.is_fixed]
+        if name is None and len(varying) != 1:
+            raise ValueError(f"name the kind of component: one of {varying}")
+        kind = self.kind(name or varying[0])
+        if count is not None:
+            return draws_at_count(kind, count)
+        if component is None:
+            return pd.DataFrame(kind.values[kind.present], columns=list(kind.parameters))
+        if not 0 <= component < len(kind.entries):
+            raise IndexError(f"the catalogue has {len(kind.entries)} rows, so no row {component}")
+        return kind.entries[component].copy()
+
+    def corner(
+        self,
+        name: str | None = None,
+        *,
+        component: int | None = None,
+        count: int | None = None,
+        **options: Any,
+    ) -> Any:
+        """A corner plot of what `draws` gives. `options` go to `corner.corner`."""
+        from samplers.summaries import corner_plot
+
+        figure = corner_plot(self.draws(name, component=component, count=count), **options)
+        if not self.converged:
+            figure.suptitle("Not converged", color="firebrick")
+        return figure
+
+    def predictive(
+        self,
+        function: Callable[..., Any],
+        *,
+        kinds: Sequence[str] | None = None,
+        level: float = 0.9,
+        draws: int = 1000,
+    ) -> Band:
+        """The median and credible band of an array that `function` computes from a draw.
+
+        It takes what the likelihood does, or the `kinds` named. To predict data, add noise in it.
+        """
+        from samplers.summaries import predictive_band
+
+        return predictive_band(self, function, kinds or list(self.components), level, draws)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a netCDF file that `samplers.load` and `arviz.from_netcdf` both open."""

@@ -25,7 +25,7 @@ def _arviz_groups(result: Result) -> dict[str, xr.Dataset]:
     shape = result.log_likelihood.shape
     coordinates = {name: np.arange(size) for name, size in zip(_DRAW, shape, strict=True)}
     counts = {f"n_{n}": kind.counts for n, kind in result.components.items() if not kind.is_fixed}
-    groups = {
+    groups: dict[str, dict[str, Any]] = {
         "posterior": {**counts, **result.observables, **result.parameters},
         "sample_stats": {"log_likelihood_total": result.log_likelihood},
     }
@@ -38,7 +38,7 @@ def _arviz_groups(result: Result) -> dict[str, xr.Dataset]:
 def to_arviz(result: Result) -> Any:
     import arviz
 
-    groups = _arviz_groups(result)
+    groups: dict[str, Any] = _arviz_groups(result)
     if arviz.__version__.startswith("0."):
         return arviz.InferenceData(**groups)
     return xr.DataTree.from_dict(groups)

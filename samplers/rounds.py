@@ -6,6 +6,7 @@ number of workers can change a result.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -134,12 +135,12 @@ def _warm_up(target: Target, settings: Settings, state: RunState) -> RunState:
     )
 
 
-def traces(target: Target, state: RunState) -> dict[str, np.ndarray]:
+def traces(target: Target, chains: Sequence[Draws]) -> dict[str, np.ndarray]:
     """The cold chains' label-free quantities [chain, draw], which must converge."""
-    counts = np.stack([draws.counts[:, 0] for draws in state.draws])
-    observables = np.stack([draws.observables for draws in state.draws])
+    counts = np.stack([draws.counts[:, 0] for draws in chains])
+    observables = np.stack([draws.observables for draws in chains])
     return {
-        "log_likelihood_total": np.stack([d.log_base + d.log_ratio[:, 0] for d in state.draws]),
+        "log_likelihood_total": np.stack([d.log_base + d.log_ratio[:, 0] for d in chains]),
         **{
             f"n_{kind.name}": counts[..., index]
             for index, kind in enumerate(target.kinds)
@@ -153,7 +154,7 @@ def assess(
     target: Target, settings: Settings, state: RunState
 ) -> tuple[Diagnostics, Evidence | None]:
     """Judge the draws of the present round."""
-    cold = diagnose(traces(target, state), settings.effective_samples, settings.r_hat)
+    cold = diagnose(traces(target, state.draws), settings.effective_samples, settings.r_hat)
     if not state.is_sampling:
         return Diagnostics(cold.ess, cold.r_hat, ("warm-up has not ended", *cold.shortfalls)), None
     if state.length < FEWEST_DRAWS or state.tally is None:

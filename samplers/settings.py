@@ -39,7 +39,7 @@ class Settings:
     effective_samples: float = 400
     r_hat: float = 1.02
     evidence_error: float = 0.5
-    max_sweeps: int = 1_000_000
+    max_sweeps: int = 250_000
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:

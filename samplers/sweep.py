@@ -144,7 +144,7 @@ def _swap(ladder: Ladder, rng: np.random.Generator) -> None:
 
 
 @kernel
-def _sweep(ladder: Ladder, rng: np.random.Generator) -> None:
+def sweep(ladder: Ladder, rng: np.random.Generator) -> None:
     for rung in range(ladder.betas.size):
         replica = ladder.replicas[rung]
         replica.rung, replica.beta = rung, ladder.betas[rung]
@@ -158,7 +158,7 @@ def _sweep(ladder: Ladder, rng: np.random.Generator) -> None:
 
 
 @kernel
-def _load(replica: Replica, counts: IntVector, rows: Matrix, row: int) -> int:
+def load_state(replica: Replica, counts: IntVector, rows: Matrix, row: int) -> int:
     """Give a replica the components from `row` on, and return the row after them."""
     replica.added_count = replica.removed_count = 0
     replica.spare_count = replica.spare.size
@@ -177,7 +177,7 @@ def _load(replica: Replica, counts: IntVector, rows: Matrix, row: int) -> int:
 
 
 @kernel
-def _store(replica: Replica, rows: Matrix, row: int) -> int:
+def store_state(replica: Replica, rows: Matrix, row: int) -> int:
     for kind in range(replica.counts.size):
         dimension = replica.kinds[kind].dimension
         for index in range(replica.counts[kind]):
@@ -189,7 +189,7 @@ def _store(replica: Replica, rows: Matrix, row: int) -> int:
 
 
 @kernel
-def _record(ladder: Ladder, recording: Recording, draw: int, rng: np.random.Generator) -> None:
+def record_draw(ladder: Ladder, recording: Recording, draw: int, rng: np.random.Generator) -> None:
     for rung in range(ladder.betas.size):
         replica = ladder.replicas[rung]
         call(ladder.reset, replica.model, replica, rng)
@@ -197,7 +197,7 @@ def _record(ladder: Ladder, recording: Recording, draw: int, rng: np.random.Gene
         for kind in range(replica.counts.size):
             recording.counts[draw, rung, kind] = replica.counts[kind]
         if rung < recording.full_rungs:
-            recording.row_count = _store(replica, recording.rows, recording.row_count)
+            recording.row_count = store_state(replica, recording.rows, recording.row_count)
     recording.log_base[draw] = ladder.replicas[0].log_base
     for index in range(recording.observables.shape[1]):
         recording.observables[draw, index] = ladder.replicas[0].observables[index]
@@ -216,19 +216,19 @@ def advance(
 
     Both arrays are overwritten with the final state; the number of rows it needs is returned.
     """
-    row = np.int64(0)
+    row = int(0)
     for rung in range(ladder.betas.size):
         replica = ladder.replicas[rung]
         replica.rung, replica.beta = rung, ladder.betas[rung]
-        row = _load(replica, counts[rung], rows, row)
+        row = load_state(replica, counts[rung], rows, row)
         call(ladder.reset, replica.model, replica, rng)
     for draw in range(recording.log_base.size):
         for _ in range(sweeps_per_draw):
-            _sweep(ladder, rng)
-        _record(ladder, recording, draw, rng)
-    row = np.int64(0)
+            sweep(ladder, rng)
+        record_draw(ladder, recording, draw, rng)
+    row = int(0)
     for rung in range(ladder.betas.size):
-        row = _store(ladder.replicas[rung], rows, row)
+        row = store_state(ladder.replicas[rung], rows, row)
         for kind in range(counts.shape[1]):
             counts[rung, kind] = ladder.replicas[rung].counts[kind]
     return row

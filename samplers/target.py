@@ -87,6 +87,8 @@ class Kind:
         `samplers.moves.STANDARD_MOVES`. Zero switches a move off.
     tempered
         False if beta hardly changes this kind's posterior, so that rungs can share what they learn.
+    hot_effort
+        A factor on the tries of all its moves on every rung but the coldest.
     """
 
     name: str
@@ -102,6 +104,7 @@ class Kind:
     moves: Sequence[Move] = ()
     rates: Mapping[str, float] = field(default_factory=dict)
     tempered: bool = True
+    hot_effort: float = 1.0
 
     @property
     def dimension(self) -> int:
@@ -164,6 +167,15 @@ class Target(ABC):
     @abstractmethod
     def physical(self, kind: int, unit: Floats) -> Floats:
         """Map rows [component, parameter] from the unit cube to the values that users see."""
+
+    def draw_allowed(self, kind: int, count: int, rng: np.random.Generator) -> Floats:
+        """Rows of a tempered kind from its prior, within any constraints."""
+        return rng.random((count, self.kinds[kind].dimension))
+
+    def count_probabilities(self, kind: int) -> Floats:
+        """The prior of each count of a tempered kind, after any constraints."""
+        weights = np.asarray(self.kinds[kind].count_prior, float)
+        return weights / weights.sum()
 
     def start(self, rng: np.random.Generator) -> Configuration:
         """A state of non-zero probability for one chain to start from; may search greedily."""

@@ -51,6 +51,7 @@ def tries_per_sweep(kinds: Sequence[Kind], mean_counts: Floats) -> Floats:
     """[rung, move]. Fixed in advance: a number that followed the count would bias it."""
     spare = [kind.fewest < kind.most for kind in kinds]
     effort = (mean_counts + spare) * [max(1, kind.shape_dimension / 5) for kind in kinds]
+    effort[1:] *= [kind.hot_effort for kind in kinds]
     return np.stack([move.rate * effort[:, index] for index, move in schedule(kinds)], axis=1)
 
 
@@ -99,7 +100,7 @@ def adapt(
         _learn(_shapes(settled, rung, index, target.kinds[index], mean_counts[rung, index]))
         for rung, index in sources
     ]
-    steps = _tuned_steps(target.kinds, tuning.steps, tally)
+    steps = tuned_steps(target.kinds, tuning.steps, tally)
     adapted = Tuning(
         betas, mean_counts[parents], steps[parents], learned, learned_index, tuning.suggested
     )
@@ -121,7 +122,7 @@ def _learn(shapes: Floats) -> Learned:
     return Learned(*fit_kernels(shapes))
 
 
-def _tuned_steps(kinds: Sequence[Kind], steps: Floats, tally: Tally) -> Floats:
+def tuned_steps(kinds: Sequence[Kind], steps: Floats, tally: Tally) -> Floats:
     moves = [move for _, move in schedule(kinds)]
     wanted = np.array([move.target_acceptance or 0.5 for move in moves])
     rate = (tally.acceptances + 4 * wanted) / (tally.attempts + 4)

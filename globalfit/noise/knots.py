@@ -220,7 +220,7 @@ def _redraw_run(
     gather_nodes(channel, new, replica)
     if not are_spaced(new, channel.least_spacing):
         return -np.inf
-    step, offset, about_new = channel.scratch[0], channel.scratch[1], np.bool_(False)
+    step, offset, about_new = channel.scratch[0], channel.scratch[1], bool(False)
     if not _fit_values(channel, new, first, size, about_new, replica.beta):
         return -np.inf
     draw_offset(channel.precision, offset, size, rng)
@@ -249,7 +249,7 @@ def redraw(channel: Channel, replica: Replica, rng: np.random.Generator) -> floa
         low, high = min(low, replica.values[slot, 0]), max(high, replica.values[slot, 0])
         if is_added:
             replica.values[slot, 1] = 0.5  # whatever the slot held must not enter the rounding
-    nodes, first = channel.nodes, np.int64(0)
+    nodes, first = channel.nodes, int(0)
     while nodes.positions[first + 1] < low:
         first += 1
     last = first + 1

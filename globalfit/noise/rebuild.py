@@ -34,7 +34,7 @@ def _clear_lines(channel: Channel) -> None:
 
 @kernel
 def _adopt_whole_curve(channel: Channel) -> None:
-    draw_new_curve(channel, np.int64(0), channel.new_nodes.count - 1)
+    draw_new_curve(channel, int(0), channel.new_nodes.count - 1)
     adopt_new_curve(channel)
 
 
@@ -42,7 +42,7 @@ def _adopt_whole_curve(channel: Channel) -> None:
 def reset_noise(noise: NoiseWorkspace, replica: Replica) -> None:
     """Set the weights and the first observables; `log_base` becomes 0, or -inf if forbidden."""
     replica.log_base, places = 0.0, len(LEVEL_POSITIONS)
-    for index in range(noise.channels.size):
+    for index in range(len(noise.channels)):
         channel = noise.channels[index]
         _clear_lines(channel)
         for member in range(replica.counts[channel.lines_kind] if channel.lines_kind >= 0 else 0):
@@ -63,7 +63,7 @@ def fill_variance(channel: Channel, edges: Vector, knots: Matrix, lines: Matrix)
     _clear_lines(channel)
     for line in range(lines.shape[0]):
         add_line(channel.line_shapes, lines[line], 1.0, channel.lines)
-    lowest, span, no_slot = channel.lowest, channel.value_range, np.int64(-1)
+    lowest, span, no_slot = channel.lowest, channel.value_range, int(-1)
     set_edges(channel.new_nodes, lowest + span * edges[0], lowest + span * edges[1], no_slot)
     for knot in range(knots.shape[0]):
         insert_knot(channel.new_nodes, knots[knot, 0], lowest + span * knots[knot, 1], no_slot)

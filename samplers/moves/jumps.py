@@ -67,8 +67,9 @@ def _log_birth_density(mixture: Mixture, window: Window, shape: Vector, scratch:
 def birth_or_death(proposer: Proposer, replica: Replica, rng: np.random.Generator) -> float:
     """Add a component from the mixture g, or remove one at random.
 
-    A birth has the ratio 1 / ((n + 1) g). Half the time the nearest neighbour's amplitudes are
-    redrawn too, so that it can make room or fill the gap.
+    A birth has the ratio 1 / ((n + 1) g). Several come or go at once where the prior skips counts.
+    Half the time the nearest neighbour's amplitudes are redrawn too, so that it can make room or
+    fill the gap.
     """
     rules, count = replica.kinds[replica.kind], replica.counts[replica.kind]
     mixture = mixture_of(proposer, replica)
@@ -76,14 +77,21 @@ def birth_or_death(proposer: Proposer, replica: Replica, rng: np.random.Generato
     is_birth = rng.random() < 0.5
     if count == (rules.most if is_birth else rules.fewest):
         return -np.inf
-    slot = add(replica, replica.kind) if is_birth else random_member(replica, rng)
-    if not is_birth:
-        remove(replica, slot)
-    elif not _draw_shape(mixture, window, replica.values[slot], proposer.offset, rng):
-        return -np.inf
-    log_odds = _log_birth_density(mixture, window, replica.values[slot], proposer.offset)
-    log_odds += math.log(count + is_birth)
-    if rules.shape_dimension < rules.dimension and rng.random() < 0.5:
+    log_odds, slot = 0.0, -1
+    while slot < 0 or rules.log_count_weight[count] == -np.inf:
+        slot = add(replica, replica.kind) if is_birth else random_member(replica, rng)
+        if is_birth:
+            if not _draw_shape(mixture, window, replica.values[slot], proposer.offset, rng):
+                return -np.inf
+        else:
+            while is_removed(replica, slot):
+                slot = random_member(replica, rng)
+            remove(replica, slot)
+        log_odds += _log_birth_density(mixture, window, replica.values[slot], proposer.offset)
+        log_odds += math.log(count + is_birth)
+        count += 1 if is_birth else -1
+    is_single = replica.added_count + replica.removed_count == 1
+    if is_single and rules.shape_dimension < rules.dimension and rng.random() < 0.5:
         neighbour = nearest_bystander(replica, slot)
         if neighbour >= 0:
             replace(replica, neighbour)
