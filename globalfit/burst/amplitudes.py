@@ -11,7 +11,13 @@ import numpy as np
 
 from globalfit.burst import projection
 from globalfit.burst.projection import IMAG, REAL, Scratch, Wavelets, amplitude_of
-from globalfit.burst.wavelets import log_amplitude_prior, shape_of, snr_to_unit, squared_overlap
+from globalfit.burst.wavelets import (
+    log_amplitude_prior,
+    shape_of,
+    snr_to_unit,
+    span,
+    squared_overlap,
+)
 from samplers import linear_algebra
 from samplers.compiled import hook, kernel
 from samplers.replica import MAX_CHANGE, Replica, is_removed, random_member, replace
@@ -65,7 +71,7 @@ def _extent(scratch: Scratch) -> tuple[int, int]:
     first, last = scratch.first[0], scratch.last[0]
     for item in range(1, scratch.items):
         first, last = min(first, scratch.first[item]), max(last, scratch.last[item])
-    return max(first, 0), last
+    return first, last
 
 
 @kernel
@@ -83,7 +89,7 @@ def _combine_network(wavelets: Wavelets) -> None:
             channel, transfer = wavelets.channels[site], view.transfer[one, site]
             weights = whittle.weights[channel]
             real, imag = whittle.residual_real[channel], whittle.residual_imag[channel]
-            for index in range(max(first, 0), last):
+            for index in span(first, last):
                 back = complex(transfer[REAL, index], -transfer[IMAG, index])
                 value = back * complex(real[index], imag[index])
                 data[REAL, index] += weights[index] * value.real
@@ -91,7 +97,7 @@ def _combine_network(wavelets: Wavelets) -> None:
             for other in range(one + 1):
                 combined = scratch.network_weights[one, other]
                 power = (view.response[one, site].conjugate() * view.response[other, site]).real
-                for index in range(max(first, 0), last):
+                for index in span(first, last):
                     combined[index] += power * weights[index]
 
 
@@ -100,8 +106,8 @@ def _gram_block(scratch: Scratch, one: int, other: int, weights: Vector, at: int
     """The inner products of two items' quadratures, into rows from `at` and columns from `to`."""
     left, right = scratch.bases[one], scratch.bases[other]
     cos_cos = cos_sin = sin_cos = sin_sin = 0.0
-    first = max(scratch.first[one], scratch.first[other], 0)
-    for index in range(first, min(scratch.last[one], scratch.last[other])):
+    first = max(scratch.first[one], scratch.first[other])
+    for index in span(first, min(scratch.last[one], scratch.last[other])):
         weight = weights[index]
         cos_cos += weight * (left[0, index] * right[0, index] + left[1, index] * right[1, index])
         cos_sin += weight * (left[0, index] * right[2, index] + left[1, index] * right[3, index])
@@ -123,7 +129,7 @@ def _inner_products(wavelets: Wavelets, replica: Replica) -> None:
         item, polarization = divmod(row, count)
         basis, data = scratch.bases[item], scratch.network_data[polarization]
         cosine = sine = 0.0
-        for index in range(max(scratch.first[item], 0), scratch.last[item]):
+        for index in span(scratch.first[item], scratch.last[item]):
             cosine += basis[0, index] * data[REAL, index] + basis[1, index] * data[IMAG, index]
             sine += basis[2, index] * data[REAL, index] + basis[3, index] * data[IMAG, index]
         scratch.projections[2 * row] = cosine * scratch.scales[2 * row]
@@ -236,17 +242,20 @@ def refit(wavelets: Wavelets, replica: Replica, companions: int, rng: np.random.
     """Draw the added wavelets' amplitudes, and those of the `companions` that overlap most."""
     scratch, removed, added = wavelets.scratch, replica.removed_count, replica.added_count
     for _ in range(min(companions, MAX_CHANGE - max(removed, added))):
-        if (bystander := _closest_bystander(wavelets, replica, removed, added)) < 0:
+        bystander = _closest_bystander(wavelets, replica, removed, added)
+        if bystander < 0:
             break
         replace(replica, bystander)
     _list_items(wavelets, replica)
     _inner_products(wavelets, replica)
 
-    if (size := _condition(wavelets, scratch.old_slots, replica.beta)) < 0:
+    size = _condition(wavelets, scratch.old_slots, replica.beta)
+    if size < 0:
         return -np.inf
     log_back = _log_proposal(wavelets, scratch.old_amplitudes, size, replica.beta)
     scratch.gain = -_log_likelihood(scratch, scratch.old_amplitudes, size)
-    if (size := _condition(wavelets, scratch.new_slots, replica.beta)) < 0:
+    size = _condition(wavelets, scratch.new_slots, replica.beta)
+    if size < 0:
         return -np.inf
     _draw(wavelets, replica, size, rng)
     scratch.gain += _log_likelihood(scratch, scratch.new_amplitudes, size)
@@ -261,7 +270,8 @@ def redraw(wavelets: Wavelets, replica: Replica, rng: np.random.Generator) -> fl
 @hook
 def redraw_cluster(wavelets: Wavelets, replica: Replica, rng: np.random.Generator) -> float:
     """Keep the shapes, and draw jointly the amplitudes of a wavelet and all that overlap it."""
-    if (slot := random_member(replica, rng)) < 0:
+    slot = random_member(replica, rng)
+    if slot < 0:
         return -np.inf
     replace(replica, slot)
     return refit(wavelets, replica, np.int64(MAX_CHANGE), rng)
@@ -287,7 +297,7 @@ def commit(wavelets: Wavelets, replica: Replica, rng: np.random.Generator) -> fl
             new, old = scratch.new_amplitudes, scratch.old_amplitudes
             difference = complex(new[at] - old[at], new[at + 1] - old[at + 1])
             projection.add_item(scratch, item, difference * scratch.scales[at], change)
-        for index in range(max(first, 0), last):
+        for index in span(first, last):
             strain[REAL, index] += change[REAL, index]
             strain[IMAG, index] += change[IMAG, index]
     projection.subtract(wavelets, view, scratch.change, first, last)

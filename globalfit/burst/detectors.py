@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samplers.compiled import entry_point, kernel
-from samplers.structs import Array3, Matrix, Struct
+from samplers.structs import Array3, ComplexMatrix, Matrix, Struct
 
 AZIMUTH, COSINE, POLARIZATION, ELLIPTICITY = range(4)
 Direction = tuple[float, float, float]
@@ -122,3 +122,17 @@ def describe_sky(network: Network, skies: NDArray[np.float64]) -> tuple[NDArray[
         for detector in range(delays.shape[1]):
             delays[row, detector] = delay(network, detector, source)
     return angles, delays
+
+
+@entry_point
+def responses(network: Network, skies: Matrix) -> ComplexMatrix:
+    """[sky, detector of the network]: the response to an elliptically polarised wave."""
+    found = np.empty((len(skies), len(network.positions)), np.complex128)
+    for row in range(len(skies)):
+        source = direction(network, skies[row, COSINE], skies[row, AZIMUTH])
+        angle, ellipticity = polarization_of(network, skies[row])
+        for site in range(found.shape[1]):
+            found[row, site] = elliptical_response(
+                antenna(network, site, source, angle), ellipticity
+            )
+    return found

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from globalfit.burst import amplitudes, projection, sky_moves
-from globalfit.burst.detectors import describe_sky, make_network
+from globalfit.burst.detectors import describe_sky, make_network, responses
 from globalfit.burst.information import information
 from globalfit.burst.projection import NO_SKY, Wavelets, new_scratch, new_view
 from globalfit.burst.scan import Stream
@@ -154,6 +154,13 @@ class Family:
 
     def single_stream(self, data: NDArray[np.complex128], channel: int) -> Stream:
         return self.stream(data, np.eye(len(data))[:, channel, None] + 0j)
+
+    def coherent_stream(self, data: NDArray[np.complex128], sky: Floats) -> Stream:
+        transfer, skies = np.zeros_like(data), np.array([sky])
+        delays = describe_sky(self.network, skies)[1].T
+        response = responses(self.network, skies).T if self.has_sky else 1
+        transfer[self.channels] = response * np.exp(-2j * np.pi * delays * self.segment.frequency)
+        return self.stream(data, transfer)
 
     def fit_amplitudes(self, shapes: Floats, sky: Floats, data: NDArray[np.complex128]) -> Floats:
         """Wavelets in the unit cube with these (t0, f0, Q), and the amplitudes that best fit."""

@@ -12,6 +12,7 @@ from globalfit.burst.wavelets import (
     exponential_of_quadratic,
     shape_of,
     snr_from_unit,
+    span,
     synthesise,
 )
 from globalfit.noise.whittle import Whittle
@@ -179,7 +180,7 @@ def prepare_item(wavelets: Wavelets, view: View, item: int, unit: Vector) -> Non
     scratch.first[item], scratch.last[item] = first, last
     for polarization in range(wavelets.polarizations):
         total = 0.0
-        for index in range(max(first, 0), last):
+        for index in span(first, last):
             cosine = basis[0, index] ** 2 + basis[1, index] ** 2
             sine = basis[2, index] ** 2 + basis[3, index] ** 2
             total += view.snr_weights[polarization, index] * (cosine + sine)
@@ -191,7 +192,7 @@ def prepare_item(wavelets: Wavelets, view: View, item: int, unit: Vector) -> Non
 @kernel
 def add_item(scratch: Scratch, item: int, strain_amplitude: complex, strain: Matrix) -> None:
     basis, cosine, sine = scratch.bases[item], strain_amplitude.real, strain_amplitude.imag
-    for index in range(max(scratch.first[item], 0), scratch.last[item]):
+    for index in span(scratch.first[item], scratch.last[item]):
         strain[REAL, index] += cosine * basis[0, index] + sine * basis[2, index]
         strain[IMAG, index] += cosine * basis[1, index] + sine * basis[3, index]
 
@@ -227,7 +228,7 @@ def rebuild(wavelets: Wavelets, view: View, replica: Replica, sky: Vector) -> No
 def add_projected(
     real: Vector, imag: Vector, sign: float, transfer: Matrix, strain: Matrix, first: int, last: int
 ) -> None:
-    for index in range(max(first, 0), last):
+    for index in span(first, last):
         seen = complex(transfer[REAL, index], transfer[IMAG, index]) * complex(
             strain[REAL, index], strain[IMAG, index]
         )

@@ -11,6 +11,7 @@ from globalfit.burst.wavelets import (
     TIME,
     Shape,
     WaveletPrior,
+    span,
     squared_overlap,
     support,
     synthesise,
@@ -54,7 +55,7 @@ def _map_maxima(stream: Stream, least_snr: float, dither: float) -> list[tuple[f
             )
             length = 1 << math.ceil(math.log2(max(last - first, 8)))
             filtered, norm = np.zeros(length, np.complex128), 1e-300
-            for index in range(max(first, 0), last):
+            for index in range(first, last):
                 offset = stream.first_frequency + index * stream.spacing - frequency
                 envelope = vector_math.exp(-((0.5 * quality * offset / frequency) ** 2))
                 filtered[index - first] = envelope * stream.weighted[index]
@@ -101,7 +102,7 @@ def _best_fit(stream: Stream, shape: Shape, basis: Matrix) -> tuple[float, compl
     first, last = synthesise(basis, shape, 0.0, stream.first_frequency, stream.spacing, basis[4:])
     cosine = sine = 0.0
     cosine_norm = sine_norm = 1e-300
-    for index in range(max(first, 0), last):
+    for index in span(first, last):
         data, weight = stream.weighted[index], stream.weights[index]
         cosine += basis[0, index] * data.real + basis[1, index] * data.imag
         sine += basis[2, index] * data.real + basis[3, index] * data.imag

@@ -1,13 +1,13 @@
 """What a burst analysis is asked to do, and the priors it does it with."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from globalfit.errors import InputError
+from globalfit.noise.prior import NoisePrior
 
 DETECTORS = ("H1", "L1", "V1", "K1")
-MODELS = ("signal", "glitch", "noise", "signal+glitch")
+MODELS = ("signal", "glitch", "noise", "joint")
 MAX_SAMPLES = 2**19
 MAX_WAVELETS = 200
 
@@ -59,19 +59,24 @@ class BurstSettings:
 
     duration: float = 4.0
     sample_rate: float = 1024.0
-    fmin: float = 16.0
-    detector_fmin: Mapping[str, float] = field(default_factory=dict)
+    fmin: float = 20.0
+    detector_fmin: dict[str, float] = field(default_factory=dict)
     """Low cutoffs, in Hz, that replace `fmin` for the detectors named."""
     taper: float = 0.4
     """Seconds over which the window rises at each end of the segment."""
     models: tuple[str, ...] = ("signal", "glitch", "noise")
     bayes_factors: bool = True
     """Without them no chain is tempered, which is several times faster."""
+    subtract_glitch: bool = False
+    """Also write each detector's strain without its glitch."""
     chirplets: bool = False
     general_polarization: bool = False
     sky: tuple[float, float] | None = None
     """A fixed right ascension and declination, in radians."""
     priors: WaveletPriors = field(default_factory=WaveletPriors)
+    noise: NoisePrior = NoisePrior(
+        min_knots=2, knot_spacing=4, knot_ratio=1.4, max_lines=100, line_widths=(0.05, 4.0)
+    )
 
     def __post_init__(self) -> None:
         for name in ("duration", "sample_rate"):
@@ -105,6 +110,10 @@ class BurstSettings:
         _require(
             bool(self.models) and set(self.models) <= set(MODELS),
             f"models must be among {', '.join(MODELS)}, not {', '.join(self.models) or 'none'}",
+        )
+        _require(
+            not self.subtract_glitch or bool({"glitch", "joint"} & set(self.models)),
+            "subtracting a glitch needs the glitch or the joint model",
         )
         if self.sky:
             _require(

@@ -71,8 +71,8 @@ def _loudness(wavelets: Wavelets, replica: Replica) -> tuple[float, float]:
 
 
 @kernel
-def _begin(wavelets: Wavelets, replica: Replica) -> Vector:
-    return replica.values[replace(replica, replica.members[wavelets.sky_kind, 0])]
+def _begin(wavelets: Wavelets, replica: Replica) -> int:
+    return replace(replica, replica.members[wavelets.sky_kind, 0])
 
 
 @kernel
@@ -93,14 +93,14 @@ def _keep_ratio(wavelets: Wavelets, replica: Replica, frequency: float, nudge: c
 @hook
 def ring_jump(wavelets: Wavelets, replica: Replica, rng: np.random.Generator) -> float:
     """Jump anywhere on the ring of equal delay between the first two detectors."""
-    _begin(wavelets, replica)[AZIMUTH] = rng.random()
+    replica.values[_begin(wavelets, replica), AZIMUTH] = rng.random()
     return _keep_ratio(wavelets, replica, 0.0, 0j)
 
 
 @hook
 def mirror_jump(wavelets: Wavelets, replica: Replica, rng: np.random.Generator) -> float:
     """Reflect the source in the plane of the first three detectors, which keeps their delays."""
-    sky = _begin(wavelets, replica)
+    sky = replica.values[_begin(wavelets, replica)]
     sky[AZIMUTH] = 1.0 - sky[AZIMUTH]
     return _keep_ratio(wavelets, replica, 0.0, 0j)
 
@@ -110,7 +110,7 @@ def ratio_step(wavelets: Wavelets, replica: Replica, rng: np.random.Generator) -
     """A step in the direction and in ln r, of a size drawn over a decade and a half."""
     snr, frequency = _loudness(wavelets, replica)
     size = replica.step * 30.0 ** (rng.random() - 0.5) / snr
-    sky = _begin(wavelets, replica)
+    sky = replica.values[_begin(wavelets, replica)]
     sky[COSINE] += size * rng.standard_normal() * 30.0 / frequency
     sky[AZIMUTH] += size * rng.standard_normal() * 10.0 / frequency
     nudge = complex(rng.standard_normal(), rng.standard_normal()) * min(1.5 * size, 2.0 / snr)

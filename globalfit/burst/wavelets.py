@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from samplers import vector_math
-from samplers.compiled import kernel
+from samplers.compiled import inline_kernel, kernel
 from samplers.structs import Matrix, Struct, Vector
 
 TIME, FREQUENCY, QUALITY, CHIRP = range(4)
@@ -31,6 +31,12 @@ class WaveletPrior(Struct):
     widths: Vector
     snr_peak: float
     snr_tail: int
+
+
+@inline_kernel
+def span(first: int, last: int) -> range:
+    """Bins as unsigned numbers: an index that might be negative stops a loop from vectorising."""
+    return range(np.uint64(first), np.uint64(last))
 
 
 @kernel
@@ -185,6 +191,6 @@ def synthesise(
         mirror_real, mirror_imag = sine_real[index], -sine_imag[index]
         cosine_real[index], cosine_imag[index] = real + mirror_real, imag + mirror_imag
         sine_real[index], sine_imag[index] = mirror_imag - imag, real - mirror_real
-    for index in range(max(mirrored, 0), last - first):
+    for index in span(mirrored, last - first):
         sine_real[index], sine_imag[index] = -cosine_imag[index], cosine_real[index]
     return first, last

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from globalfit import __version__
+from globalfit.cli.burst import burst
 from globalfit.cli.lisa import demo, lisa
 
 
@@ -26,5 +27,6 @@ def report(folder: Path) -> None:
     click.echo(write_report(folder))
 
 
+globalfit.add_command(burst)
 globalfit.add_command(demo)
 globalfit.add_command(lisa)

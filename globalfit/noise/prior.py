@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from typing import Any
+
 import numpy as np
 
 from globalfit.noise import knots, lines
@@ -24,9 +26,13 @@ class NoisePrior:
 
     Attributes
     ----------
+    min_knots
+        A floor that keeps the spline supple. It gives way in a band too narrow for that many.
     knot_spacing
         The least distance between nodes in log frequency, as bins at the bottom of the band. It
         keeps the spline from passing a signal off as noise.
+    knot_ratio
+        The least ratio of neighbouring nodes' frequencies, if that is the stricter limit.
     margin
         The nodes' values are log-uniform, reaching this factor beyond the reference's extremes.
     line_widths
@@ -37,8 +43,10 @@ class NoisePrior:
         How far a narrow line extends, in Hz.
     """
 
+    min_knots: int = 0
     max_knots: int = 40
     knot_spacing: float = 128.0
+    knot_ratio: float = 1.0
     margin: float = 30.0
     max_lines: int = 0
     line_widths: tuple[float, float] = (0.02, 2.0)
@@ -49,7 +57,9 @@ class NoisePrior:
         for name in ("max_knots", "max_lines"):
             if not 0 <= getattr(self, name) <= 1000:
                 raise ValueError(f"{name} must be from 0 to 1000, not {getattr(self, name)}")
-        for name in ("knot_spacing", "margin", "line_reach"):
+        if not 0 <= self.min_knots <= self.max_knots:
+            raise ValueError(f"min_knots must be from 0 to max_knots, not {self.min_knots}")
+        for name in ("knot_spacing", "knot_ratio", "margin", "line_reach"):
             if not (name == "margin") < getattr(self, name) < math.inf:
                 raise ValueError(f"{name} must be finite and above {int(name == 'margin')}")
         for name in ("line_widths", "line_heights"):
@@ -71,9 +81,11 @@ class ChannelModel:
         self.grid[-1] = 1.0
         self.lowest = math.log(reference.min() / prior.margin)
         self.value_range = math.log(reference.max() * prior.margin) - self.lowest
-        spacing = math.log1p(prior.knot_spacing / (duration * frequency[0])) / self.log_span
+        ratio = max(1 + prior.knot_spacing / (duration * frequency[0]), prior.knot_ratio)
+        spacing = math.log(ratio) / self.log_span
         self.least_spacing = min(spacing, 1.0)
         self.max_knots = min(prior.max_knots, max(int(0.9 / spacing) - 1, 0))
+        self.min_knots = min(prior.min_knots, max(int(0.5 / spacing) - 1, 0))
         self.log_widths, self.log_heights = np.log([prior.line_widths, prior.line_heights])
         self.kinds = self._spline_kinds(name) + [self._lines_kind(name)] * (prior.max_lines > 0)
 
@@ -98,7 +110,7 @@ class ChannelModel:
             name=f"knots_{name}",
             parameters=("frequency", "log_psd"),
             amplitudes=1,
-            count_prior=np.ones(self.max_knots + 1),
+            count_prior=1.0 * (np.arange(self.max_knots + 1) >= self.min_knots),
             reach=[2 * self.least_spacing + 0.04],
             evaluate=knots.evaluate,
             commit=knots.commit,
@@ -117,7 +129,14 @@ class ChannelModel:
             reach=[self.prior.line_reach / np.ptp(self.frequency), 10.0, 10.0],
             evaluate=lines.evaluate,
             commit=lines.commit,
-            rates={"birth_or_death": 2.0, "fisher_step": 0.2, "kernel_step": 0.5},
+            rates={
+                "birth_or_death": 2.0,
+                "split_or_merge": 0.2,
+                "regroup": 1.2,
+                "fisher_step": 0.0,
+                "kernel_step": 0.7,
+                "coordinate_step": 0.6,
+            },
             tempered=False,
         )
 
@@ -126,9 +145,10 @@ class ChannelModel:
         capacity = self.max_knots + 2 + MAX_CHANGE
         shared = ("data_real", "data_imag", "residual_real", "residual_imag", "weights")
         own = ("log_smooth", "smooth", "lines", "new_log_smooth", "new_smooth", "new_lines")
-        arrays = {name: getattr(whittle, name)[channel, -bins:] for name in shared}
+        arrays: dict[str, Any] = {name: getattr(whittle, name)[channel, -bins:] for name in shared}
+        arrays |= {name: np.zeros(bins) for name in own}
         return Channel(
-            **arrays | {name: np.zeros(bins) for name in own},
+            **arrays,
             duty=whittle.duty,
             edges_kind=first_kind,
             knots_kind=first_kind + 1,
@@ -176,6 +196,7 @@ class ChannelModel:
     def start(self, power: Floats, rng: np.random.Generator) -> Configuration:
         rough = rough_spectrum(self.frequency, power)
         count = int(min(self.max_knots, 0.4 / self.least_spacing, 3 * self.log_span))
+        count = max(count, self.min_knots)
         positions = (np.arange(1, count + 1) + rng.uniform(-0.1, 0.1, count)) / (count + 1)
         levels = np.interp([0, 1, *positions], self.grid, np.log(rough))
         values = np.clip((levels - self.lowest) / self.value_range, 0, 1)
