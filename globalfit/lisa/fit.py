@@ -33,7 +33,7 @@ class BinaryFit:
 
     @property
     def binaries(self) -> np.ndarray:
-        """Catalogue rows [chain, draw, place, parameter], with the padding's; NaN in empty places."""
+        """Catalogue rows [chain, draw, place, parameter], padding included; NaN if empty."""
         return self.result.kind(KIND_NAME).values
 
     @property
@@ -42,7 +42,7 @@ class BinaryFit:
 
     @property
     def scalars(self) -> dict[str, np.ndarray]:
-        """Draws [chain, draw] of the counts and observables; `n_binaries` leaves out the padding."""
+        """Draws [chain, draw] of the counts and observables; `n_binaries` omits the padding."""
         counts = {f"n_{name}": kind.counts for name, kind in self.result.components.items()}
         return counts | self.result.observables
 

@@ -16,7 +16,15 @@ from globalfit.lisa.bench import (
 from globalfit.lisa.fourier import bit_reversal, split_complex, transform
 from globalfit.lisa.lanes import WIDTH, aligned, combine, conjugate, load_complex, store, total
 from globalfit.lisa.orbits import half_width
-from globalfit.lisa.prior import FREQUENCY, LONGITUDE, SHAPE_DIMENSION, set_hands, shape_of
+from globalfit.lisa.prior import (
+    FREQUENCY,
+    LONGITUDE,
+    SHAPE_DIMENSION,
+    BinaryPrior,
+    log_sky_prior,
+    set_hands,
+    shape_of,
+)
 from globalfit.lisa.response import (
     CHANNELS,
     HANDS,
@@ -135,10 +143,19 @@ def _fit_hands(bench: Bench, count: int, slopes: int) -> float:
 
 @kernel
 def _place(bench: Bench, group: Matrix, keep_windows: bool) -> float:
+    log_prior = 0.0
     for member in range(len(group)):
         bench.members[member] = member
         slide_shape(bench, member, group[member], keep_windows)
-    return _fit_hands(bench, len(group), np.intp(0))
+        log_prior += log_sky_prior(bench.prior, group[member])
+    return _fit_hands(bench, len(group), np.intp(0)) + 2 * log_prior
+
+
+@kernel
+def _log_prior_slope(bench: Bench, unit: Vector, parameter: int) -> float:
+    for other in range(SHAPE_DIMENSION):
+        bench.nudged[other] = unit[other] + 1e-6 * (other == parameter)
+    return 1e6 * (log_sky_prior(bench.prior, bench.nudged) - log_sky_prior(bench.prior, unit))
 
 
 @kernel
@@ -153,7 +170,9 @@ def _newton_step(bench: Bench, group: Matrix, fisher: Matrix, step: Vector) -> b
         for column in range(row + 1):
             fisher[row, column] = bench.products[first + row, first + column].real
         step[row] = bench.products[first + row, first + size].real
-        value = group[row // SHAPE_DIMENSION, row % SHAPE_DIMENSION]
+        unit, parameter = group[row // SHAPE_DIMENSION], row % SHAPE_DIMENSION
+        step[row] += _log_prior_slope(bench, unit, parameter)
+        value = unit[parameter]
         blocked = value <= _EDGE if step[row] < 0 else value >= 1 - _EDGE
         fisher[row, row] += 1e30 if blocked else _PRIOR_PRECISION
     if not factorise(fisher, size):
@@ -198,7 +217,7 @@ def _climb(bench: Bench, group: Matrix, trial: Matrix, fisher: Matrix, step: Vec
 def climb(bench: Bench, groups: np.ndarray) -> tuple[Vector, np.ndarray]:
     """Move each group [member, parameter] to a peak of its joint 2F, amplitudes included.
 
-    Returns each group's 2F and the Fisher matrix of its shapes.
+    The sky prior counts towards the score. Returns each group's score and its Fisher matrix.
     """
     size, first = SHAPE_DIMENSION * groups.shape[1], HANDS * groups.shape[1]
     scores, fishers = np.empty(len(groups)), np.empty((len(groups), size, size))
@@ -210,6 +229,14 @@ def climb(bench: Bench, groups: np.ndarray) -> tuple[Vector, np.ndarray]:
             for column in range(size):
                 fishers[index, row, column] = bench.products[first + row, first + column].real
     return scores, fishers
+
+
+@entry_point
+def total_log_sky_prior(prior: BinaryPrior, binaries: Matrix) -> float:
+    log_prior = 0.0
+    for index in range(len(binaries)):
+        log_prior += log_sky_prior(prior, binaries[index])
+    return log_prior
 
 
 @entry_point

@@ -14,7 +14,7 @@ from globalfit.lisa.bench import (
     make_bench,
     sweep_hands,
 )
-from globalfit.lisa.prior import SHAPE_DIMENSION, BinaryPrior
+from globalfit.lisa.prior import SHAPE_DIMENSION, BinaryPrior, log_sky_prior
 from globalfit.lisa.response import CHANNELS, HANDS
 from globalfit.lisa.template import Template, add_template
 from globalfit.noise.whittle import Whittle
@@ -108,6 +108,8 @@ def evaluate(workspace: BinaryWorkspace, replica: Replica, rng: np.random.Genera
     for index in range(removed + replica.added_count):
         slot = replica.removed[index] if index < removed else replica.added[index - removed]
         hold(bench, slot, replica.values[slot])
+        log_sky = log_sky_prior(bench.prior, replica.values[slot])
+        replica.new_log_base += -log_sky if index < removed else log_sky
         template = bench.templates[slot]
         start = min(start, template.carrier - template.reach)
         stop = max(stop, template.carrier + template.reach)
@@ -147,13 +149,14 @@ def commit(workspace: BinaryWorkspace, replica: Replica, rng: np.random.Generato
 
 @kernel
 def subtract_binaries(workspace: BinaryWorkspace, replica: Replica, kind: int) -> None:
-    """Take all of a replica's binaries out of the residual."""
+    """Take all of a replica's binaries out of the residual, and add their sky prior to its base."""
     bench = workspace.bench
     _clear_change(workspace, bench.band.start, bench.band.stop)
     for index in range(replica.counts[kind]):
         slot = replica.members[kind, index]
         hold(bench, slot, replica.values[slot])
         add_template(bench.templates[slot], -1.0, bench.band)
+        replica.log_base += log_sky_prior(bench.prior, replica.values[slot])
     _apply_change(workspace)
 
 

@@ -18,7 +18,7 @@ from globalfit.lisa.prior import (
 )
 from globalfit.lisa.search import Search
 from globalfit.lisa.suggestions import likely_births, other_modes
-from globalfit.lisa.survey import Window, find_binaries, most_binaries
+from globalfit.lisa.survey import Window, find_binaries, smooth_spectrum
 from globalfit.noise.estimate import periodogram
 from globalfit.noise.model import NoiseModel
 from globalfit.noise.rebuild import NoiseWorkspace, reset_noise
@@ -73,14 +73,14 @@ class BandTarget(Target):
             window.reference,
             fixed=window.reference if fixed_noise else None,
         )
-        self.most = most_binaries(self.prior.span, options)
+        self.log_count_prior = options.log_count_prior(self.prior.span)
         reach = 2 + 0.3 * options.half_width(fmax, data.duration)
         binaries = Kind(
             name=KIND_NAME,
             parameters=PARAMETERS,
             amplitudes=len(PARAMETERS) - SHAPE_DIMENSION,
             periodic=("longitude", "right_phase", "left_phase"),
-            count_prior=np.ones(self.most + 1),
+            count_prior=np.exp(self.log_count_prior),
             reach=(reach / self.prior.span, 1e3, 0.3, 1.0),
             evaluate=kind.evaluate,
             commit=kind.commit,
@@ -112,14 +112,22 @@ class BandTarget(Target):
         return hashlib.sha256(described.encode() + arrays).hexdigest()
 
     def _search(self, state: Configuration, rng: np.random.Generator) -> Search:
-        search = Search(self.prior, self.window.data, self.noise.spectrum(state), self.most, rng)
+        search = Search(
+            self.prior, self.window.data, self.noise.spectrum(state), self.log_count_prior, rng
+        )
         search.put(state[-1])
         return search
 
     def start(self, rng: np.random.Generator) -> Configuration:
-        search = Search(self.prior, self.window.data, self.window.reference, self.most, rng)
-        find_binaries(search)
-        power = periodogram(search.residual, self.window.data.duration)
+        data = self.window.data
+        search = Search(self.prior, data, self.window.reference, self.log_count_prior, rng)
+
+        def lower_noise() -> None:
+            if self.noise.fixed is None:
+                search.set_spectrum(smooth_spectrum(data, search.residual, len(search.binaries)))
+
+        find_binaries(search, lower_noise, reworks=2)
+        power = periodogram(search.residual, data.duration)
         return [*self.noise.start(power, rng), search.binaries]
 
     def suggest(

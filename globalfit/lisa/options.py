@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from globalfit.errors import InputError
 from globalfit.lisa.data import LisaData
 from globalfit.lisa.orbits import half_width
@@ -14,6 +16,8 @@ MAX_BINS = 16_384
 MAX_HALF_WIDTH = 8192
 MAX_EXPECTED_BINARIES = 150
 DRIFT_POWER = 11 / 3
+_FEWEST_CROWDED_BINS = 200
+_NEGLIGIBLE = -700.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,11 +29,17 @@ class BinaryOptions:
     snr_peak
         The mode of the prior on SNR, whose density is proportional to x / (1 + x)^5 for
         x = SNR / (4 snr_peak). The SNR is averaged over the sky, against the reference spectrum.
+    crowding
+        The prior on the count is flat while binaries are sparse, and then falls: one more costs
+        crowding * (binaries per bin)^2 in its logarithm. This leaves the faintest binaries of a
+        confused band in the spectrum, as foreground. At zero the fit digs deeper and mixes slowly.
     min_drift, max_drift
         The limits of the uniform prior on FrequencyDerivative / Frequency^(11/3), in SI units.
+    galactic_share
+        The share of the sky prior that follows the Milky Way; the rest is isotropic.
     max_binaries
-        The limit of the uniform prior on the count, padding included. By default, one for every
-        six bins, and between 20 and 300.
+        The limit on the count, padding included. By default, one for every
+        three bins, and between 20 and 300.
     padding
         How far beyond each edge binaries are sampled too, in half-widths of a template.
     reference
@@ -45,8 +55,10 @@ class BinaryOptions:
     """
 
     snr_peak: float = 10.0
+    crowding: float = 2000.0
     min_drift: float = -2e-7
     max_drift: float = 8e-7
+    galactic_share: float = 0.85
     max_binaries: int | None = None
     padding: float = 1.5
     reference: str = "data"
@@ -56,8 +68,10 @@ class BinaryOptions:
     def __post_init__(self) -> None:
         limits = {
             "snr_peak": (1, 1000),
+            "crowding": (0, 1e5),
             "min_drift": (-1e-4, 1e-4),
             "max_drift": (-1e-4, 1e-4),
+            "galactic_share": (0, 0.99),
             "max_binaries": (1, 1000),
             "padding": (0, 10),
             "max_rungs": (1, 100),
@@ -70,6 +84,12 @@ class BinaryOptions:
             raise InputError("min_drift must be below max_drift")
         if self.reference not in REFERENCES:
             raise InputError(f"reference must be 'data' or 'design', not {self.reference!r}")
+
+    def log_count_prior(self, bins: float) -> np.ndarray:
+        """For each count from zero up to the limit, in a stretch of so many bins."""
+        counts = np.arange((self.max_binaries or int(np.clip(bins / 3, 20, 300))) + 1)
+        log_prior = -self.crowding * counts**3 / (3 * max(bins, _FEWEST_CROWDED_BINS) ** 2)
+        return log_prior[log_prior > _NEGLIGIBLE]
 
     def half_width(self, frequency: float, duration: float) -> float:
         """The greatest half-width, in bins, that these priors allow a template there."""

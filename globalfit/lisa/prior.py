@@ -1,8 +1,9 @@
 """The map from the unit cube to a binary, and what the accuracy of its template must be.
 
-The prior is uniform in mid-observation frequency and in drift, and isotropic in sky position and
-orientation. The amplitudes R and L are in units such that |R|^2 + |L|^2 is the squared SNR against
-the reference spectrum, averaged over the sky.
+The cube is uniform in mid-observation frequency and in drift, and isotropic in sky position and
+orientation. The Galaxy's shape is a weight on top, kept in the untempered `log_base`, because a
+map that made it uniform would bend every posterior. The amplitudes R and L are in units such that
+|R|^2 + |L|^2 is the squared SNR against the reference spectrum, averaged over the sky.
 """
 
 import math
@@ -14,6 +15,7 @@ from globalfit.lisa.data import LisaData
 from globalfit.lisa.instrument import ARM_TIME, strain_response
 from globalfit.lisa.options import DRIFT_POWER, BinaryOptions
 from globalfit.lisa.response import MIN_SIZE, Detector, Shape, make_detector
+from globalfit.lisa.sky import log_sky_density
 from globalfit.lisa.template import core_level
 from globalfit.lisa.waveform import to_rows
 from samplers.compiled import entry_point, kernel
@@ -48,6 +50,7 @@ class BinaryPrior(Struct):
     min_drift: float  # in bins, for a centre of one bin
     drift_span: float
     snr_scale: float
+    galactic_share: float
     unit_amplitude: Vector
     core_mismatch: Vector
     neglected_power: Vector
@@ -84,6 +87,7 @@ def make_prior(
         span=highest - lowest,
         min_drift=options.min_drift * to_bins,
         drift_span=(options.max_drift - options.min_drift) * to_bins,
+        galactic_share=options.galactic_share,
         snr_scale=4 * options.snr_peak,
         unit_amplitude=np.sqrt(spectrum / (response * duration)),
         core_mismatch=mismatch,
@@ -101,6 +105,11 @@ def shape_of(prior: BinaryPrior, unit: Vector) -> Shape:
     centre = prior.lowest + prior.span * unit[FREQUENCY]
     drift = (prior.min_drift + prior.drift_span * unit[DRIFT]) * centre**DRIFT_POWER
     return Shape(centre, drift, 0.0, 2 * math.pi * unit[LONGITUDE], 2 * unit[LATITUDE] - 1)
+
+
+@kernel
+def log_sky_prior(prior: BinaryPrior, unit: Vector) -> float:
+    return log_sky_density(prior.galactic_share, unit[LONGITUDE], unit[LATITUDE])
 
 
 @kernel

@@ -13,7 +13,7 @@ from scipy.ndimage import maximum_filter1d
 from globalfit.lisa.bench import MAX_GROUP, make_bench
 from globalfit.lisa.data import LisaData
 from globalfit.lisa.fourier import split_complex
-from globalfit.lisa.fstatistic import add_binaries, climb, scan
+from globalfit.lisa.fstatistic import add_binaries, climb, scan, total_log_sky_prior
 from globalfit.lisa.options import DRIFT_POWER
 from globalfit.lisa.orbits import ORBIT_TIME, YEAR, half_width
 from globalfit.lisa.prior import (
@@ -26,12 +26,15 @@ from globalfit.lisa.prior import (
     SNR,
     BinaryPrior,
 )
+from globalfit.lisa.sky import draw_sky
 from globalfit.lisa.template import band_values, inside
 
 MAX_BANK = 20_000
 LOCAL_BANK = 3000
 _ZOOM_BANK = 600
 _TRIES = 6
+_SHAKES = 12
+_SKY = slice(LONGITUDE, LATITUDE + 1)
 _COMMON_DRIFT = 3e-7  # few binaries have FrequencyDerivative / Frequency^(11/3) above this
 
 
@@ -43,10 +46,11 @@ class Search:
         prior: BinaryPrior,
         data: LisaData,
         spectrum: np.ndarray,
-        most: int,
+        log_count_prior: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        self.prior, self.most, self.rng = prior, most, rng
+        self.prior, self.rng = prior, rng
+        self._count_costs = np.append(-2 * log_count_prior, np.full(2 * MAX_GROUP, np.inf))
         self.bench = make_bench(prior, data.first_bin, data.bins, MAX_GROUP)
         self.binaries = np.empty((0, len(PARAMETERS)))
         self._values = self.bench.band.values[:, inside(self.bench.band)]
@@ -79,7 +83,16 @@ class Search:
 
     def cost(self) -> float:
         power = self._values[0::2] ** 2 + self._values[1::2] ** 2
-        return float(np.vdot(self._weights, power)) + self.penalty * len(self.binaries)
+        count = len(self.binaries)
+        penalty = self.penalty * count + self._count_costs[count]
+        penalty -= 2 * total_log_sky_prior(self.prior, self.binaries)
+        return float(np.vdot(self._weights, power)) + penalty
+
+    @property
+    def threshold(self) -> float:
+        """The score at which one more binary pays."""
+        count = len(self.binaries)
+        return self.penalty + self._count_costs[count + 1] - self._count_costs[count]
 
     def centres(self, binaries: np.ndarray) -> np.ndarray:
         return self.prior.lowest + self.prior.span * binaries[..., FREQUENCY]
@@ -100,14 +113,15 @@ class Search:
 
     def keep_if_better(self, saved: tuple[float, np.ndarray, np.ndarray], margin: float) -> bool:
         """Go back to what was saved, unless the cost has since fallen by more than `margin`."""
-        better = self.cost() < saved[0] - margin and len(self.binaries) <= self.most
+        better = self.cost() < saved[0] - margin
         if not better:
             _, self.binaries, self._values[:] = saved
         return better
 
     def bank(self, most: int) -> np.ndarray:
-        """Fresh random templates, favouring the usual drifts."""
+        """Fresh random templates, favouring the Galaxy and the usual drifts."""
         bank = self.rng.random((int(min(self._templates, most)), SHAPE_DIMENSION))
+        bank[::3, _SKY] = draw_sky(self.prior.galactic_share, len(bank[::3]), self.rng)
         usual = bank[: 3 * len(bank) // 4, DRIFT]
         usual[:] = self._common[0] + usual * (self._common[1] - self._common[0])
         return bank
@@ -152,7 +166,7 @@ class Search:
         scores, peaks, _ = self.climb_each(shapes[np.argsort(-scores)[:_TRIES]])
         choice = self.rng.integers(_TRIES) if wander else 0
         score, binary = scores[choice], peaks[choice]
-        if score < 0.7 * self.penalty:
+        if score < 0.7 * self.threshold:
             return False
         if self._templates > LOCAL_BANK and not wander:
             score, binary = self._zoom(score, binary)
@@ -185,7 +199,7 @@ class Search:
         reach = math.ceil(self.width)
         alone = scores == maximum_filter1d(scores, 3 * reach)
         peaks = np.flatnonzero(
-            alone & (scores > max(0.6 * self.penalty, least_share * scores.max()))
+            alone & (scores > max(0.5 * self.threshold, least_share * scores.max()))
         )
         around = [
             slice(max(peak - reach, 0), peak + reach) for peak in peaks[np.argsort(-scores[peaks])]
@@ -205,10 +219,37 @@ class Search:
         self.refit(centre)
         return self.keep_if_better(saved, 0.5)
 
+    def shake(self, centre: float, count: int) -> bool:
+        """Refit `count` binaries around a bin, or one more or fewer, from scattered starts.
+
+        Adding one at a time cannot part a close pair, as the first takes a blend of both.
+        """
+        rng, near = self.rng, self._nearest(centre, count)
+        if not near.size:
+            return False
+        saved, group = self.save(), self.take(near)
+        size = np.clip(len(group) + rng.choice([-1, 0, 0, 1]), 1, MAX_GROUP)
+        starts = group[rng.random((_SHAKES, len(group) + 1)).argsort()[:, :size] % len(group)]
+        scattered = starts.copy()
+        jumps = rng.standard_normal((3, _SHAKES, size))
+        scattered[..., FREQUENCY] += 1.5 * jumps[0] / self.prior.span
+        scattered[..., LONGITUDE] += jumps[1] / (2 * np.pi * (1 + self._doppler))
+        scattered[..., LATITUDE] += jumps[2] / (1 + self._doppler)
+        afresh = rng.random((_SHAKES, size)) < 0.5
+        scattered[afresh, _SKY] = draw_sky(self.prior.galactic_share, afresh.sum(), rng)
+        scattered[..., LONGITUDE] %= 1
+        starts = np.where(rng.random((_SHAKES, size, 1)) < 0.7, scattered.clip(0, 1), starts)
+        scores, _ = climb(self.bench, starts)
+        self.put(starts[scores.argmax()])
+        self.refit(centre)
+        return self.keep_if_better(saved, 0.5)
+
     def rework_all(self) -> int:
         """Rework the neighbourhood of every binary, loudest first; say how many changed."""
         changed = 0
         for centre in self.centres(self.binaries[np.argsort(-self.binaries[:, SNR])]):
             self.refit(centre)
             changed += self.rework(centre, int(self.rng.integers(1, MAX_GROUP + 1)))
+            if (crowd := len(self._nearest(centre, 3))) > 1:
+                changed += self.shake(centre, 2) + self.shake(centre, crowd)
         return changed

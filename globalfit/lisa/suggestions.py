@@ -29,7 +29,7 @@ def likely_births(search: Search) -> Gaussians:
     scores, shapes = search.scan(search.bank(LOCAL_BANK), search.bins[0], np.inf)
     best = np.argsort(-scores)[: min(scores.size // 4 + 1, _MOST_PEAKS)]
     scores, peaks, fishers = search.climb_each(shapes[best])
-    weights = np.exp(np.minimum(scores - 0.7 * search.penalty, 0) / 4)
+    weights = np.exp(np.minimum(scores - min(search.threshold, scores[0]) + 8, 0) / 4)
     return _kernels(0.3 * weights, peaks, fishers)
 
 

@@ -20,7 +20,6 @@ from globalfit.lisa.search import Search
 from globalfit.noise.estimate import periodogram
 
 _BLOCK_BINS = 300
-_REWORKS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,19 +54,15 @@ def smooth_spectrum(data: LisaData, residual: np.ndarray, binaries: int) -> np.n
     return design * [np.interp(np.arange(data.bins), middles, level) for level in levels.T]
 
 
-def find_binaries(search: Search, after_pass: Callable[[], None] = lambda: None) -> None:
+def find_binaries(search: Search, after_pass: Callable[[], None], reworks: int) -> None:
     """Add peaks until none pays, rework every neighbourhood, and go round again."""
-    for reworks_left in range(_REWORKS, -1, -1):
+    for reworks_left in range(reworks, -1, -1):
         while search.add_peaks(0.01) or search.add_peaks(0.0):
             after_pass()
         changed = reworks_left and search.rework_all()
         after_pass()
         if not changed:
             break
-
-
-def most_binaries(bins: float, options: BinaryOptions) -> int:
-    return options.max_binaries or int(np.clip(bins / 6, 20, 300))
 
 
 def cut_window(
@@ -123,12 +118,15 @@ def _survey(
     fixed: np.ndarray | None,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The data without what is centred outside `lowest` to `highest`, and the noise's spectrum."""
+    """The data without what is centred outside `lowest` to `highest`, and the reference spectrum."""
     spectrum = smooth_spectrum(data, data.channels, 0) if fixed is None else fixed
     # Loud tails can raise the first estimate a hundredfold, and templates must suit the last one.
     quiet = np.minimum(spectrum, design_spectrum(data)) if fixed is None else fixed
-    prior = make_prior(data, quiet, data.first_bin, data.first_bin + data.bins - 1, options)
-    search = Search(prior, data, spectrum, max(data.bins // 6, 20), rng)
+    last = data.first_bin + data.bins - 1
+    prior = make_prior(data, quiet, data.first_bin, last, options)
+    search = Search(
+        prior, data, spectrum, replace(options, max_binaries=None).log_count_prior(data.bins), rng
+    )
 
     def after_pass() -> None:
         nonlocal spectrum
@@ -138,7 +136,7 @@ def _survey(
             spectrum = smooth_spectrum(data, search.residual, len(search.binaries))
             search.set_spectrum(spectrum)
 
-    find_binaries(search, after_pass)
+    find_binaries(search, after_pass, reworks=1)
     centres = search.centres(search.binaries)
     search.take((lowest <= centres) & (centres <= highest))
     return search.residual, spectrum
