@@ -6,13 +6,14 @@ import functools
 import math
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from samplers.draws import Draws, Integers, Tally, pack
 from samplers.mixture import Mixture, build_mixture
-from samplers.moves import STANDARD_MOVES
+from samplers.moves import JOINT_MOVES, STANDARD_MOVES
 from samplers.moves.proposer import Proposer
 from samplers.replica import MAX_CHANGE, KindRules, Replica
 from samplers.sweep import Ladder, Recording, advance
@@ -120,24 +121,31 @@ class Runner:
         rungs = self.tuning.learned_index.tolist()
         return [mixture(index, kind) for rung in rungs for kind, index in enumerate(rung)]
 
+    @functools.cached_property
+    def _joint(self) -> Any:
+        return self.tuning.joint.compiled()
+
     def ladder(self) -> Ladder:
         """A ladder with empty tallies, on this thread's replicas."""
         target, tuning = self.target, self.tuning
         replicas = self._local.__dict__.setdefault("replicas", [])
         replicas += [new_replica(target) for _ in range(len(replicas), tuning.betas.size)]
         kinds, moves = zip(*schedule(target.kinds), strict=True)
-        standard = {move.propose for move in STANDARD_MOVES.values()}
-        scratch = np.zeros((2, 2 * max(kind.dimension for kind in target.kinds) + 16))
+        standard = {move.propose for move in (*STANDARD_MOVES.values(), *JOINT_MOVES)}
+        scratch = np.zeros((2, MAX_CHANGE * max(kind.dimension for kind in target.kinds)))
+        joint = replace(self._joint, old=self._joint.old.copy(), new=self._joint.new.copy())
         return Ladder(
             replicas=replicas[: tuning.betas.size],
-            proposer=Proposer(mixtures=self._mixtures, offset=scratch[0], jump=scratch[1]),
+            proposer=Proposer(
+                mixtures=self._mixtures, joint=joint, offset=scratch[0], jump=scratch[1]
+            ),
             reset=target.reset,
             betas=tuning.betas,
             headings=np.zeros(tuning.betas.size, np.int64),
             moves=[move.propose for move in moves],
             move_kinds=np.array(kinds),
             is_standard=np.array([move.propose in standard for move in moves]),
-            tries=tries_per_sweep(target.kinds, tuning.mean_counts),
+            tries=tries_per_sweep(target.kinds, tuning),
             steps=tuning.steps,
             attempts=np.zeros(tuning.steps.shape, np.int64),
             acceptances=np.zeros(tuning.steps.shape, np.int64),

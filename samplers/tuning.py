@@ -7,20 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samplers.clustering import fit_kernels
+from samplers.clustering import Learned, learn
 from samplers.draws import Draws, Integers, Tally
+from samplers.joint_learning import JointModels, learn_joint, no_joint_models
 from samplers.ladder import first_betas, tuned_betas
-from samplers.mixture import History
-from samplers.moves import moves_for
+from samplers.moves import JOINT_MOVES, moves_for
 from samplers.target import Floats, Gaussians, Kind, Move, Target
 
 _SUGGESTED_SHARE = 0.35
 _LARGEST_STEP = 4.0
-
-
-class Learned(NamedTuple):
-    kernels: Gaussians
-    history: History
 
 
 class Tuning(NamedTuple):
@@ -30,6 +25,8 @@ class Tuning(NamedTuple):
     learned: list[Learned]
     learned_index: Integers  # [rung, kind]
     suggested: list[Gaussians]  # [kind]
+    joint: JointModels
+    joint_share: float  # of the cold rung's tries
 
     def proposal(self, index: int, kind: int) -> Learned:
         """Learned kernels followed by the suggested ones."""
@@ -44,20 +41,31 @@ class Tuning(NamedTuple):
 
 def schedule(kinds: Sequence[Kind]) -> list[tuple[int, Move]]:
     """Every move of a sweep, with the index of its kind."""
-    return [(index, move) for index, kind in enumerate(kinds) for move in moves_for(kind)]
+    own = [(index, move) for index, kind in enumerate(kinds) for move in moves_for(kind)]
+    joint = [index for index, kind in enumerate(kinds) if kind.joint]
+    return own + [(index, move) for index in joint[:1] for move in JOINT_MOVES]
 
 
-def tries_per_sweep(kinds: Sequence[Kind], mean_counts: Floats) -> Floats:
+def tries_per_sweep(kinds: Sequence[Kind], tuning: Tuning) -> Floats:
     """[rung, move]. Fixed in advance: a number that followed the count would bias it."""
     spare = [kind.fewest < kind.most for kind in kinds]
-    effort = (mean_counts + spare) * [max(1, kind.shape_dimension / 5) for kind in kinds]
+    effort = (tuning.mean_counts + spare) * [max(1, kind.shape_dimension / 5) for kind in kinds]
     effort[1:] *= [kind.hot_effort for kind in kinds]
-    return np.stack([move.rate * effort[:, index] for index, move in schedule(kinds)], axis=1)
+    moves = schedule(kinds)
+    tries = np.stack([move.rate * effort[:, index] for index, move in moves], axis=1)
+    is_joint = np.array([move in JOINT_MOVES for _, move in moves])
+    if is_joint.any():
+        tries[:, is_joint] = 0
+        shared = [kinds[index].joint for index, _ in moves]
+        given = tuning.joint_share * tries[0, shared].sum()
+        tries[0, shared] *= 1 - tuning.joint_share
+        tries[0, is_joint] = [given * move.rate for move in JOINT_MOVES]
+    return tries
 
 
 def first_tuning(target: Target, mean_counts: Floats) -> Tuning:
     betas = first_betas(target.max_rungs, target.hottest_beta)
-    nothing = [_learn(np.empty((0, max(kind.shape_dimension, 1)))) for kind in target.kinds]
+    nothing = [learn(np.empty((0, max(kind.shape_dimension, 1)))) for kind in target.kinds]
     return Tuning(
         betas=betas,
         mean_counts=np.tile(mean_counts, (betas.size, 1)),
@@ -65,6 +73,8 @@ def first_tuning(target: Target, mean_counts: Floats) -> Tuning:
         learned=nothing,
         learned_index=np.tile(np.arange(len(nothing)), (betas.size, 1)),
         suggested=[learned.kernels for learned in nothing],
+        joint=no_joint_models(target.kinds),
+        joint_share=0.0,
     )
 
 
@@ -97,29 +107,42 @@ def adapt(
     )
     mean_counts = np.mean([draws.counts.mean(axis=0) for draws in settled], axis=0)
     learned = [
-        _learn(_shapes(settled, rung, index, target.kinds[index], mean_counts[rung, index]))
+        _learn_shapes(settled, rung, index, target.kinds[index], tuning.learned[past])
         for rung, index in sources
+        for past in [tuning.learned_index[rung, index]]
     ]
-    steps = tuned_steps(target.kinds, tuning.steps, tally)
-    adapted = Tuning(
-        betas, mean_counts[parents], steps[parents], learned, learned_index, tuning.suggested
+    joint = learn_joint(target.kinds, settled, tuning.joint)
+    adapted = tuning._replace(
+        betas=betas,
+        mean_counts=mean_counts[parents],
+        steps=tuned_steps(target.kinds, tuning.steps, tally)[parents],
+        learned=learned,
+        learned_index=learned_index,
+        joint=joint,
+        joint_share=_joint_share(target.kinds, joint, tally),
     )
     return adapted, parents
 
 
-def _shapes(chains: Sequence[Draws], rung: int, index: int, kind: Kind, count: float) -> Floats:
+def _learn_shapes(
+    chains: Sequence[Draws], rung: int, index: int, kind: Kind, past: Learned
+) -> Learned:
     if kind.shape_dimension == 0:
-        return np.empty((0, 1))
+        return past
     rows = np.concatenate([draws.components(rung, index) for draws in chains])
-    shapes = rows[:, : kind.shape_dimension]
-    # A component that has not moved is one point, however many draws hold it.
-    _, distinct = np.unique(shapes.sum(axis=1), return_index=True)
-    enough = int(max(count, 4) * 100 * kind.shape_dimension)
-    return shapes[distinct[:: 1 + distinct.size // (2 * enough)]]
+    count = len(rows) / sum(draws.length for draws in chains)
+    # A share of the past keeps a mode in mind through a round in which no chain was there.
+    shapes = np.vstack([rows[:, : kind.shape_dimension], past.history.shapes[::4]])
+    return learn(shapes, int(max(count, 4) * 100 * kind.shape_dimension))
 
 
-def _learn(shapes: Floats) -> Learned:
-    return Learned(*fit_kernels(shapes))
+def _joint_share(kinds: Sequence[Kind], joint: JointModels, tally: Tally) -> float:
+    """Whole states get most of the cold rung's tries if more than a few in a hundred succeed."""
+    if not joint.learned:
+        return 0.0
+    jump = [move for _, move in schedule(kinds)].index(JOINT_MOVES[0])
+    rate = (tally.acceptances[0, jump] + 0.1) / (tally.attempts[0, jump] + 5)
+    return float(np.clip(rate / (rate + 0.02), 0.2, 0.8))
 
 
 def tuned_steps(kinds: Sequence[Kind], steps: Floats, tally: Tally) -> Floats:
