@@ -56,6 +56,7 @@ def write_products(run: Run, fit: BinaryFit) -> dict[str, Any]:
         "n_binaries": dict(zip(("median", "lower", "upper"), counts.astype(int), strict=True)),
         "probable_sources": np.sum(catalog.table["probability"] > PROBABLE),
         "residual": check,
+        **({"log_evidence": fit.result.evidence} if fit.result.evidence else {}),
         "cautions": cautions,
     }
 

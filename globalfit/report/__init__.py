@@ -22,13 +22,17 @@ def answer(summary: Mapping[str, Any]) -> str:
 
 def write_report(folder: str | Path) -> Path:
     """Build the report of the run in `folder` and return its path."""
+    from matplotlib import style
+
     from globalfit.report.page import render
     from globalfit.run_folder import open_run
     from samplers.atomic import replacing
 
     run = open_run(folder)
     summary = run.summary
-    html = render(run, answer(summary), _module(summary).page(run))
+    # Importing gwpy restyles matplotlib, as may the user.
+    with style.context("default"):
+        html = render(run, answer(summary), _module(summary).page(run))
     with replacing(run.report) as temporary:
         temporary.write_text(html, encoding="utf-8")
     return run.report
