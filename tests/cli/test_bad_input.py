@@ -62,6 +62,8 @@ def files(tmp_path, monkeypatch):
         ("lisa simulate -o out/d.h5 --years 1e6", "years must be"),
         ("lisa simulate -o out/d.h5 --no-noise", "nothing to simulate"),
         ("lisa compare out asd.csv", "out is not the folder of a run"),
+        ("burst absent.hdf5 --gps 1126259462 -o out", "absent.hdf5 does not exist"),
+        ("burst good.h5 --gps 1126259462 -o out", "good.h5 is n.* GWOSC strain"),
         ("report .", "no summary.json"),
         ("frobnicate", "No such command"),
     ],
@@ -75,13 +77,19 @@ def test_one_message_and_nothing_written(files, capsys, command, cause):
     assert {path: path.read_bytes() for path in files.iterdir()} == before
 
 
-def test_strain_file_is_not_lisa_data(files, shared, capsys):
-    strain = shared / "data/H-H1_LOSC_4_V2-1126259446-32.hdf5"
-    assert execute(["lisa", "fit", str(strain), "-o", "out"]) == 2
-    assert "no LISA data layout" in capsys.readouterr().err and not (files / "out").exists()
+@pytest.mark.parametrize(
+    "command, cause",
+    [
+        ("lisa fit {} -o out", "no LISA data layout"),
+        ("burst {} --gps 1126259999 -o out", "outside the H1 data"),
+    ],
+)
+def test_real_strain_used_wrongly(files, shared, capsys, command, cause):
+    strain = shlex.quote(str(shared / "data/H-H1_LOSC_4_V2-1126259446-32.hdf5"))
+    test_one_message_and_nothing_written(files, capsys, command.format(strain), cause)
 
 
-@pytest.mark.parametrize("arguments", ["--help", "lisa fit --help", "demo --help"])
+@pytest.mark.parametrize("arguments", ["--help", "lisa fit --help", "burst --help"])
 def test_help_imports_nothing_heavy(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "globalfit", *arguments.split()]
     finished = subprocess.run(command, capture_output=True, text=True, check=True)
