@@ -7,17 +7,21 @@ import numpy as np
 
 from globalfit.lisa import kind
 from globalfit.lisa.data import CHANNELS
-from globalfit.lisa.moves import MOVES
+from globalfit.lisa.moves import MOVES, RATES
 from globalfit.lisa.options import BinaryOptions
 from globalfit.lisa.prior import (
+    LATITUDE,
+    LONGITUDE,
     PARAMETERS,
     SHAPE_DIMENSION,
     make_prior,
     physical_rows,
     shape_of,
 )
+from globalfit.lisa.repair import adopt_clearly_better
 from globalfit.lisa.search import Search
-from globalfit.lisa.suggestions import likely_births, other_modes
+from globalfit.lisa.sky import draw_sky
+from globalfit.lisa.suggestions import likely_births, rivals
 from globalfit.lisa.survey import Window, find_binaries, smooth_spectrum
 from globalfit.noise.estimate import periodogram
 from globalfit.noise.model import NoiseModel
@@ -87,6 +91,7 @@ class BandTarget(Target):
             redraw=kind.redraw,
             information=kind.information,
             moves=MOVES,
+            rates=RATES,
         )
         self.kinds = (*self.noise.kinds, binaries)
         self.observables = (*self.noise.observables, "n_binaries")
@@ -104,6 +109,12 @@ class BandTarget(Target):
         if kind < len(self.noise.kinds):
             return self.noise.physical(kind, unit)
         return physical_rows(self.prior, unit)
+
+    def draw_allowed(self, kind: int, count: int, rng: np.random.Generator) -> Floats:
+        unit = rng.random((count, self.kinds[kind].dimension))
+        if kind == len(self.noise.kinds):
+            unit[:, [LONGITUDE, LATITUDE]] = draw_sky(self.prior.galactic_share, count, rng)
+        return unit
 
     def fingerprint(self) -> str:
         window = self.window
@@ -130,10 +141,22 @@ class BandTarget(Target):
         power = periodogram(search.residual, data.duration)
         return [*self.noise.start(power, rng), search.binaries]
 
+    def improve(
+        self,
+        state: Configuration,
+        others: Sequence[Configuration],
+        warm_up_round: int,
+        rng: np.random.Generator,
+    ) -> Configuration:
+        search = self._search(state, rng)
+        for other in others:
+            adopt_clearly_better(search, other[-1])
+        return [*state[:-1], search.binaries]
+
     def suggest(
         self, states: Sequence[Configuration], warm_up_round: int, rng: np.random.Generator
     ) -> Mapping[str, Gaussians]:
         searches = [self._search(state, rng) for state in states]
         parts = [likely_births(search) for search in searches]
-        parts.append(other_modes(searches[warm_up_round % len(searches)]))
+        parts += rivals(searches[warm_up_round % len(searches)])
         return {KIND_NAME: Gaussians(*map(np.concatenate, zip(*parts, strict=True)))}

@@ -49,4 +49,16 @@ def sideband(workspace: BinaryWorkspace, replica: Replica, rng: np.random.Genera
     return redraw_amplitudes(replica, rng)
 
 
-MOVES = (Move("mirror", mirror, 0.1), Move("sideband", sideband, 0.1))
+MOVES = (Move("mirror", mirror, 0.05), Move("sideband", sideband, 0.02))
+# Within a mode the chains mix fast, so most of the effort goes to changes of mode and of count.
+RATES = {
+    "birth_or_death": 1.0,
+    "regroup": 1.8,
+    "split_or_merge": 0.04,
+    "kernel_step": 0.6,
+    "fisher_step": 0.1,
+    "pair_step": 0.06,
+    "differential_evolution": 0.1,
+    "coordinate_step": 0.05,
+    "amplitude_step": 0.05,
+}

@@ -6,6 +6,7 @@ penalty for each binary, set so that noise alone seldom pays it.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -38,6 +39,12 @@ _SKY = slice(LONGITUDE, LATITUDE + 1)
 _COMMON_DRIFT = 3e-7  # few binaries have FrequencyDerivative / Frequency^(11/3) above this
 
 
+class Saved(NamedTuple):
+    cost: float
+    binaries: np.ndarray
+    values: np.ndarray
+
+
 class Search:
     """The binaries found so far in some data, and the residual that they leave."""
 
@@ -50,7 +57,7 @@ class Search:
         rng: np.random.Generator,
     ) -> None:
         self.prior, self.rng = prior, rng
-        self._count_costs = np.append(-2 * log_count_prior, np.full(2 * MAX_GROUP, np.inf))
+        self._count_costs = -2 * log_count_prior
         self.bench = make_bench(prior, data.first_bin, data.bins, MAX_GROUP)
         self.binaries = np.empty((0, len(PARAMETERS)))
         self._values = self.bench.band.values[:, inside(self.bench.band)]
@@ -65,10 +72,10 @@ class Search:
         self._common = np.clip((np.array([0, common]) - prior.min_drift) / prior.drift_span, 0, 1)
         self.width = half_width(duration, highest, common * highest**DRIFT_POWER, 1.0)
         # The Doppler phase in radians; a short observation sees only part of its swing.
-        self._doppler = 2 * np.pi * highest / duration * ORBIT_TIME * min(duration / YEAR, 1) ** 2
+        self.doppler = 2 * np.pi * highest / duration * ORBIT_TIME * min(duration / YEAR, 1) ** 2
         # Over a year or less, a drift of several bins can pass for a change of sky position.
         drifts = 1 + self._drift_bins / (20 if duration < 1.2 * YEAR else 4)
-        self._templates = (60 + 6 * self._doppler**2) * drifts
+        self._templates = (60 + 6 * self.doppler**2) * drifts
         self.penalty = 2 * math.log(max(prior.span, 100) * self._templates) + 16
 
     def set_spectrum(self, spectrum: np.ndarray) -> None:
@@ -81,10 +88,13 @@ class Search:
     def subtract(self, signal: np.ndarray) -> None:
         self._values -= split_complex(signal)
 
+    def _count_cost(self, count: int) -> float:
+        return self._count_costs[count] if count < self._count_costs.size else math.inf
+
     def cost(self) -> float:
         power = self._values[0::2] ** 2 + self._values[1::2] ** 2
         count = len(self.binaries)
-        penalty = self.penalty * count + self._count_costs[count]
+        penalty = self.penalty * count + self._count_cost(count)
         penalty -= 2 * total_log_sky_prior(self.prior, self.binaries)
         return float(np.vdot(self._weights, power)) + penalty
 
@@ -92,7 +102,7 @@ class Search:
     def threshold(self) -> float:
         """The score at which one more binary pays."""
         count = len(self.binaries)
-        return self.penalty + self._count_costs[count + 1] - self._count_costs[count]
+        return self.penalty + self._count_cost(count + 1) - self._count_cost(count)
 
     def centres(self, binaries: np.ndarray) -> np.ndarray:
         return self.prior.lowest + self.prior.span * binaries[..., FREQUENCY]
@@ -108,14 +118,17 @@ class Search:
         self.binaries = np.delete(self.binaries, which, axis=0)
         return taken
 
-    def save(self) -> tuple[float, np.ndarray, np.ndarray]:
-        return self.cost(), self.binaries, self._values.copy()
+    def save(self) -> Saved:
+        return Saved(self.cost(), self.binaries, self._values.copy())
 
-    def keep_if_better(self, saved: tuple[float, np.ndarray, np.ndarray], margin: float) -> bool:
+    def restore(self, saved: Saved) -> None:
+        self.binaries, self._values[:] = saved.binaries, saved.values
+
+    def keep_if_better(self, saved: Saved, margin: float) -> bool:
         """Go back to what was saved, unless the cost has since fallen by more than `margin`."""
-        better = self.cost() < saved[0] - margin
+        better = self.cost() < saved.cost - margin
         if not better:
-            _, self.binaries, self._values[:] = saved
+            self.restore(saved)
         return better
 
     def bank(self, most: int) -> np.ndarray:
@@ -148,9 +161,9 @@ class Search:
         while failures < 2:
             bank = np.tile(binary[:SHAPE_DIMENSION], (_ZOOM_BANK, 1))
             jumps = self.rng.standard_normal(bank.shape)
-            jumps *= self._doppler ** -self.rng.random((_ZOOM_BANK, 1))
+            jumps *= self.doppler ** -self.rng.random((_ZOOM_BANK, 1))
             bank[:, FREQUENCY] = self.rng.random(_ZOOM_BANK)
-            bank[:, DRIFT] += jumps[:, DRIFT] * min(4 * self._doppler / self._drift_bins, 1)
+            bank[:, DRIFT] += jumps[:, DRIFT] * min(4 * self.doppler / self._drift_bins, 1)
             bank[:, LONGITUDE] = (bank[:, LONGITUDE] + jumps[:, LONGITUDE] / (2 * np.pi)) % 1
             bank[:, LATITUDE] += jumps[:, LATITUDE]
             bank[::2, LATITUDE] = 1 - bank[::2, LATITUDE]
@@ -175,7 +188,7 @@ class Search:
         self.refit(self.centres(binary))
         return self.keep_if_better(saved, 0.0)
 
-    def _nearest(self, centre: float, count: int) -> np.ndarray:
+    def nearest(self, centre: float, count: int) -> np.ndarray:
         """The binaries that matter most around a bin; a loud one does so from further away."""
         distance = np.abs(self.centres(self.binaries) - centre)
         order = np.argsort(distance * (1.001 - self.binaries[:, SNR]) ** 0.2)
@@ -183,7 +196,7 @@ class Search:
 
     def refit(self, centre: float) -> None:
         """Climb jointly with the binaries around a bin."""
-        if (near := self._nearest(centre, MAX_GROUP)).size:
+        if (near := self.nearest(centre, MAX_GROUP)).size:
             saved = self.save()
             group = self.take(near)
             climb(self.bench, group[None])
@@ -209,7 +222,7 @@ class Search:
     def rework(self, centre: float, count: int) -> bool:
         """Remove `count` binaries around a bin and search there afresh; say whether that paid."""
         saved = self.save()
-        centres = np.append(self.centres(self.take(self._nearest(centre, count))), centre)
+        centres = np.append(self.centres(self.take(self.nearest(centre, count))), centre)
         middle, reach = (centres.max() + centres.min()) / 2, (np.ptp(centres) + self.width) / 2
         for added in range(count + 1):
             found = self.scan(self.bank(LOCAL_BANK), middle, reach)
@@ -219,26 +232,30 @@ class Search:
         self.refit(centre)
         return self.keep_if_better(saved, 0.5)
 
+    def scatter(self, group: np.ndarray, size: int) -> np.ndarray:
+        """Starts [try, member, parameter] for `size` binaries in place of a group."""
+        rng = self.rng
+        starts = group[rng.random((_SHAKES, len(group) + 1)).argsort()[:, :size] % len(group)]
+        scattered = starts.copy()
+        jumps = rng.standard_normal((3, _SHAKES, size))
+        scattered[..., FREQUENCY] += 1.5 * jumps[0] / self.prior.span
+        scattered[..., LONGITUDE] += jumps[1] / (2 * np.pi * (1 + self.doppler))
+        scattered[..., LATITUDE] += jumps[2] / (1 + self.doppler)
+        afresh = rng.random((_SHAKES, size)) < 0.5
+        scattered[afresh, _SKY] = draw_sky(self.prior.galactic_share, afresh.sum(), rng)
+        scattered[..., LONGITUDE] %= 1
+        return np.where(rng.random((_SHAKES, size, 1)) < 0.7, scattered.clip(0, 1), starts)
+
     def shake(self, centre: float, count: int) -> bool:
         """Refit `count` binaries around a bin, or one more or fewer, from scattered starts.
 
         Adding one at a time cannot part a close pair, as the first takes a blend of both.
         """
-        rng, near = self.rng, self._nearest(centre, count)
-        if not near.size:
+        if not (near := self.nearest(centre, count)).size:
             return False
         saved, group = self.save(), self.take(near)
-        size = np.clip(len(group) + rng.choice([-1, 0, 0, 1]), 1, MAX_GROUP)
-        starts = group[rng.random((_SHAKES, len(group) + 1)).argsort()[:, :size] % len(group)]
-        scattered = starts.copy()
-        jumps = rng.standard_normal((3, _SHAKES, size))
-        scattered[..., FREQUENCY] += 1.5 * jumps[0] / self.prior.span
-        scattered[..., LONGITUDE] += jumps[1] / (2 * np.pi * (1 + self._doppler))
-        scattered[..., LATITUDE] += jumps[2] / (1 + self._doppler)
-        afresh = rng.random((_SHAKES, size)) < 0.5
-        scattered[afresh, _SKY] = draw_sky(self.prior.galactic_share, afresh.sum(), rng)
-        scattered[..., LONGITUDE] %= 1
-        starts = np.where(rng.random((_SHAKES, size, 1)) < 0.7, scattered.clip(0, 1), starts)
+        size = min(max(len(group) + self.rng.choice([-1, 0, 0, 1]), 1), MAX_GROUP)
+        starts = self.scatter(group, size)
         scores, _ = climb(self.bench, starts)
         self.put(starts[scores.argmax()])
         self.refit(centre)
@@ -250,6 +267,6 @@ class Search:
         for centre in self.centres(self.binaries[np.argsort(-self.binaries[:, SNR])]):
             self.refit(centre)
             changed += self.rework(centre, int(self.rng.integers(1, MAX_GROUP + 1)))
-            if (crowd := len(self._nearest(centre, 3))) > 1:
+            if (crowd := len(self.nearest(centre, 3))) > 1:
                 changed += self.shake(centre, 2) + self.shake(centre, crowd)
         return changed

@@ -1,27 +1,41 @@
-"""Gaussian kernels at peaks of the F-statistic, for births and for jumps between modes."""
+"""Gaussian kernels at peaks of the F-statistic, for births and for jumps between modes.
+
+The engine learns the binaries that every draw holds by itself. So the weight here goes to what is
+in doubt: peaks near the threshold of detection, and rival accounts of the same stretch of data.
+"""
 
 import numpy as np
 
-from globalfit.lisa.prior import SHAPE_DIMENSION
+from globalfit.lisa.fstatistic import climb
+from globalfit.lisa.prior import PARAMETERS, SHAPE_DIMENSION
 from globalfit.lisa.search import LOCAL_BANK, Search
 from samplers.target import Gaussians
 
 _PRIOR_PRECISION = 12.0  # of a uniform distribution on [0, 1]
-_WIDENING = 1.5  # in variance
+_WIDENING = 1.3  # in variance
 _MOST_PEAKS = 200
-_MODES_TRIED = 8
+# A peak pays its way in the posterior at a score this much below the search's threshold.
+_LENIENCY = 8.0
+_FAINTEST_RIVAL = 20.0  # in score, below the best
 
 
-def _kernels(weights: np.ndarray, peaks: np.ndarray, fishers: np.ndarray) -> Gaussians:
-    precisions = fishers / _WIDENING + _PRIOR_PRECISION * np.eye(SHAPE_DIMENSION)
-    # Rounding can leave the matrix of a loud binary without a Cholesky factor.
-    precisions *= 1 + 1e-9 * np.eye(SHAPE_DIMENSION)
-    return Gaussians(weights, peaks[:, :SHAPE_DIMENSION], precisions)
+def _kernels(weights: np.ndarray, groups: np.ndarray, fishers: np.ndarray) -> Gaussians:
+    """A kernel for each member of each group, with the other members marginalised."""
+    members, identity = groups.shape[1], np.eye(fishers.shape[1])
+    # The last factor keeps rounding from robbing a loud binary's matrix of its Cholesky factor.
+    joint = (fishers / _WIDENING + _PRIOR_PRECISION * identity) * (1 + 1e-9 * identity)
+    blocks = np.linalg.inv(joint).reshape(-1, members, SHAPE_DIMENSION, members, SHAPE_DIMENSION)
+    precisions = np.linalg.inv(np.einsum("gmimj->gmij", blocks))
+    precisions = precisions.reshape(-1, SHAPE_DIMENSION, SHAPE_DIMENSION)
+    means = groups.reshape(-1, len(PARAMETERS))[:, :SHAPE_DIMENSION]
+    usable = np.linalg.eigvalsh(precisions)[:, 0] > 1
+    return Gaussians(np.repeat(weights, members)[usable], means[usable], precisions[usable])
 
 
 def _distinct(scores: np.ndarray) -> np.ndarray:
-    """Which of some peaks, sorted by falling 2F, are not the one before them again."""
-    return np.diff(scores, prepend=np.inf) < -0.02
+    """The indices of some peaks by falling score, without those that were reached again."""
+    order = np.argsort(-scores)
+    return order[np.diff(scores[order], prepend=np.inf) < -0.15]
 
 
 def likely_births(search: Search) -> Gaussians:
@@ -29,21 +43,32 @@ def likely_births(search: Search) -> Gaussians:
     scores, shapes = search.scan(search.bank(LOCAL_BANK), search.bins[0], np.inf)
     best = np.argsort(-scores)[: min(scores.size // 4 + 1, _MOST_PEAKS)]
     scores, peaks, fishers = search.climb_each(shapes[best])
-    weights = np.exp(np.minimum(scores - min(search.threshold, scores[0]) + 8, 0) / 4)
-    return _kernels(0.3 * weights, peaks, fishers)
+    # Peaks are told apart by their bin and score together.
+    keys = np.column_stack([np.rint(2 * search.centres(peaks)), np.rint(2 * scores)])
+    _, distinct = np.unique(keys, axis=0, return_index=True)
+    shortfall = np.minimum(scores - min(search.threshold - _LENIENCY, scores[0]), 0)
+    return _kernels(np.exp(shortfall / 4)[distinct], peaks[distinct, None], fishers[distinct])
 
 
-def other_modes(search: Search) -> Gaussians:
-    """For each binary in turn, the peaks that could stand in for it, its own among them."""
-    found = [(np.empty(0), search.binaries[:0], np.empty((0, SHAPE_DIMENSION, SHAPE_DIMENSION)))]
-    for _ in range(len(search.binaries)):
-        binary = search.take(np.array([0]))
-        scores, shapes = search.scan(search.bank(LOCAL_BANK), search.centres(binary[0]), 4)
-        starts = np.vstack(
-            [shapes[np.argsort(-scores)[:_MODES_TRIED]], binary[:, :SHAPE_DIMENSION]]
-        )
-        scores, peaks, fishers = search.climb_each(starts)
-        near = _distinct(scores) & (scores > scores[0] - 16)
-        found.append((np.exp((scores[near] - scores[0]) / 4), peaks[near], fishers[near]))
-        search.put(binary)
-    return _kernels(*map(np.concatenate, zip(*found, strict=True)))
+def rivals(search: Search) -> list[Gaussians]:
+    """For each binary, alone or with a neighbour, what else could explain the data there."""
+    found = []
+    for centre in search.centres(search.binaries):
+        group = search.take(search.nearest(centre, search.rng.integers(1, 3)))
+        price = search.threshold - _LENIENCY
+        tries = [group[None].copy(), *(search.scatter(group, size) for size in (1, 2))]
+        climbed = [climb(search.bench, starts) for starts in tries]
+        search.put(group)
+        gains = [
+            scores - price * starts.shape[1]
+            for starts, (scores, _) in zip(tries, climbed, strict=True)
+        ]
+        own, doubt = gains[0][0], np.exp(-max(gains[0][0], 0) / 4)
+        for starts, gain, (_, fishers) in zip(tries[1:], gains[1:], climbed[1:], strict=True):
+            kept = _distinct(gain)
+            kept = kept[(gain[kept] > own - _FAINTEST_RIVAL) & (np.abs(gain[kept] - own) > 0.3)]
+            weights = np.exp(np.minimum(gain[kept] - own, 0) / 4)
+            doubt = max(doubt, weights.max(initial=0))
+            found.append(_kernels(weights / max(weights.sum(), 1), starts[kept], fishers[kept]))
+        found.append(_kernels(np.array([0.02 + doubt]), tries[0], climbed[0][1]))
+    return found

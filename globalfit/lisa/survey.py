@@ -120,7 +120,7 @@ def _survey(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The data without what is centred outside `lowest` to `highest`, and the reference spectrum."""
     spectrum = smooth_spectrum(data, data.channels, 0) if fixed is None else fixed
-    # Loud tails can raise the first estimate a hundredfold, and templates must suit the last one.
+    # Loud tails can raise the first estimate a hundredfold; templates must suit the last one.
     quiet = np.minimum(spectrum, design_spectrum(data)) if fixed is None else fixed
     last = data.first_bin + data.bins - 1
     prior = make_prior(data, quiet, data.first_bin, last, options)
