@@ -115,8 +115,9 @@ class Runner:
     def _mixtures(self) -> list[Mixture]:
         @functools.cache
         def mixture(index: int, kind: int) -> Mixture:
-            periodic = _periodic(self.target.kinds[kind])
-            return build_mixture(*self.tuning.proposal(index, kind), periodic)
+            described = self.target.kinds[kind]
+            proposal = self.tuning.proposal(index, kind, defensive=described.joint)
+            return build_mixture(*proposal, _periodic(described))
 
         rungs = self.tuning.learned_index.tolist()
         return [mixture(index, kind) for rung in rungs for kind, index in enumerate(rung)]

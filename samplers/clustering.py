@@ -8,6 +8,7 @@ criterion; a few rounds of expectation maximisation then round off the leaves' c
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _POINTS_TO_JUDGE_A_CUT = 400
 class _Fit(Struct):
     points: Matrix  # reordered so that each node's are consecutive
     smallest_leaf: int
+    redundancy: float
     nodes: IntMatrix  # [node] -> first point, end, first of two children or 0
     scores: Vector
     moments: Array3  # [count, sum or sum of squares; bin; parameter]
@@ -38,17 +40,32 @@ class _Fit(Struct):
     offset: Vector
 
 
-def fit_kernels(shapes: Floats) -> tuple[Gaussians, History]:
-    """Kernels that cover `shapes` [point, parameter], and the kernel that holds each shape."""
+class Learned(NamedTuple):
+    kernels: Gaussians
+    history: History
+
+
+def learn(shapes: Floats, enough: int = 3000, redundancy: float = 1.0) -> Learned:
+    """`fit_kernels` on about `enough` of the shapes, each of which counts once however repeated."""
+    _, distinct = np.unique(shapes.sum(axis=1), return_index=True)
+    return fit_kernels(shapes[distinct[:: 1 + distinct.size // (2 * enough)]], redundancy)
+
+
+def fit_kernels(shapes: Floats, redundancy: float = 1.0) -> Learned:
+    """Kernels that cover `shapes` [point, parameter], and the kernel that holds each shape.
+
+    `redundancy` is how many of the points are worth one independent draw.
+    """
     count, dimension = shapes.shape
     smallest = max(3 * dimension + 6, count // 2000)
     if count < smallest:
         empty = Gaussians(np.empty(0), shapes[:0], np.empty((0, dimension, dimension)))
-        return empty, History(shapes[:0], np.empty(0, np.int64))
+        return Learned(empty, History(shapes[:0], np.empty(0, np.int64)))
     most = count // smallest + 1
     fit = _Fit(
         points=shapes.copy(),
-        smallest_leaf=smallest,
+        smallest_leaf=int(smallest * redundancy),
+        redundancy=redundancy,
         nodes=np.zeros((2 * most, 3), np.int64),
         scores=np.empty(2 * most),
         moments=np.empty((3, _BINS + 1, dimension)),
@@ -67,7 +84,7 @@ def fit_kernels(shapes: Floats) -> tuple[Gaussians, History]:
     precisions = whiteners.transpose(0, 2, 1) @ whiteners / (1 + 0.8 / dimension)
     held = np.isin(fit.labels, kept)
     history = History(fit.points[held], np.searchsorted(kept, fit.labels[held]))
-    return Gaussians(fit.weights[kept], fit.means[kept], precisions), history
+    return Learned(Gaussians(fit.weights[kept], fit.means[kept], precisions), history)
 
 
 @kernel
@@ -123,7 +140,8 @@ def _fit_node(fit: _Fit, node: int, index: int) -> float:
     if fit.weights[index] == 0.0:
         return -np.inf
     free_parameters = dimension * (dimension + 3) / 2 + 1
-    return (end - first) * fit.log_heights[index] - 0.5 * free_parameters * math.log(end - first)
+    worth = (end - first) / fit.redundancy
+    return worth * fit.log_heights[index] - 0.5 * free_parameters * math.log(worth)
 
 
 @kernel

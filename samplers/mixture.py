@@ -19,6 +19,7 @@ from samplers.structs import Array3, BoolVector, IntVector, Matrix, Struct, Vect
 from samplers.target import Floats, Gaussians
 
 REACH = 5.0
+_TAILS = {1.0: 0.75, 2.5: 0.17, 10.0: 0.08}  # the share of each multiple of the covariance
 
 
 class Mixture(Struct):
@@ -42,6 +43,16 @@ class History(NamedTuple):
 
     shapes: Floats
     kernels: NDArray[np.int64]
+
+
+def with_tails(kernels: Gaussians) -> Gaussians:
+    """The kernels and then wider copies, as a chain sticks wherever its proposal is too thin."""
+    weights, means, precisions = kernels
+    return Gaussians(
+        np.concatenate([share * weights for share in _TAILS.values()]),
+        np.concatenate([means] * len(_TAILS)),
+        np.concatenate([precisions / widening for widening in _TAILS]),
+    )
 
 
 def build_mixture(kernels: Gaussians, history: History, periodic: NDArray[np.bool_]) -> Mixture:

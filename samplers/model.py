@@ -17,6 +17,7 @@ FIXED = "parameters"
 
 MAX_PARAMETERS = 500
 _CONSTRAINT_DRAWS = 1_000_000
+_HOT_EFFORT = 0.3  # the many hot rungs together should not cost far more than the cold one
 
 
 class Component:
@@ -109,6 +110,8 @@ class Component:
             count_prior=np.exp(log_weights - log_weights.max()),
             evaluate=evaluate,
             commit=commit,
+            joint=True,
+            hot_effort=_HOT_EFFORT,
         )
 
 

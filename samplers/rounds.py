@@ -12,18 +12,21 @@ from typing import NamedTuple
 import numpy as np
 
 from samplers.chain import ChainState, Progression, new_chain, stream_of
+from samplers.clustering import Learned
 from samplers.diagnostics import FEWEST_DRAWS, Diagnostics, diagnose
 from samplers.draws import Draws, Integers, Tally, unpack
 from samplers.evidence import Evidence, LadderDraws
+from samplers.joint_learning import JointModels
 from samplers.mixture import History
 from samplers.parallel import Workers
 from samplers.settings import Settings
 from samplers.target import Configuration, Gaussians, Target
-from samplers.tuning import Learned, Tuning, adapt, first_tuning, with_suggestions
+from samplers.tuning import Tuning, adapt, first_tuning, with_suggestions
 
 _FIRST_DRAWS = 32
 _FEWEST_WARM_UP_ROUNDS = 3
 _SETTLED_R_HAT, _SETTLED_ESS = 1.2, 25
+_WELL_LEARNED_ESS = 1000
 _STUCK_R_HAT = 1.1
 _PATIENCE = 6  # stuck chains warm up again after sampling this many times their last round
 _FIRST_SAMPLES = 200
@@ -69,7 +72,7 @@ class RunState(NamedTuple):
         return self._replace(chains=chains, draws=draws, tally=tally, likelihood_calls=calls)
 
 
-RECORDS = (RunState, Tuning, Learned, Gaussians, History, ChainState, Draws, Tally)
+RECORDS = (RunState, Tuning, JointModels, Learned, Gaussians, History, ChainState, Draws, Tally)
 
 
 def _stream(settings: Settings, *key: int) -> np.random.Generator:
@@ -114,6 +117,8 @@ def _improved(target: Target, chains: list[ChainState], index: int, stage: int) 
 def _warm_up_size(target: Target, warm_up_round: int) -> tuple[int, int]:
     """The draws of a round of warm-up, and the sweeps between them."""
     enough = max(128, 12 * max(kind.shape_dimension for kind in target.kinds))
+    if any(kind.joint for kind in target.kinds):
+        enough = max(enough, 1024)  # a draw is then a single point to learn from
     sweeps = _FIRST_DRAWS * 2**warm_up_round
     draws = min(sweeps, 2 ** int(np.log2(enough)))
     return draws, target.sweeps_per_draw * sweeps // draws
@@ -183,7 +188,10 @@ def next_round(
         return state._replace(is_finished=True)
     worst_r_hat, fewest_samples = max(verdict.r_hat.values()), min(verdict.ess.values())
     if not state.is_sampling:
-        settled = worst_r_hat < _SETTLED_R_HAT and fewest_samples > _SETTLED_ESS
+        enough = _SETTLED_ESS
+        if state.tuning.joint.learned:  # whole states have many more dimensions to learn
+            enough = np.clip(settings.effective_samples / 4, _SETTLED_ESS, _WELL_LEARNED_ESS)
+        settled = worst_r_hat < _SETTLED_R_HAT and fewest_samples > enough
         return _after_warm_up(target, settings, state, workers, settled=settled)
     warm_up_sweeps = np.prod(_warm_up_size(target, state.warm_up_round - 1))
     if worst_r_hat > _STUCK_R_HAT and state.length * state.sweeps_per_draw > (

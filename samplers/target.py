@@ -85,6 +85,9 @@ class Kind:
     rates
         Replacements for the engine's tries per sweep and component, by the names in
         `samplers.moves.STANDARD_MOVES`. Zero switches a move off.
+    joint
+        True if the kind has no amplitudes and its hooks can replace all components of all such
+        kinds in one change. The engine then also learns to propose whole states.
     tempered
         False if beta hardly changes this kind's posterior, so that rungs can share what they learn.
     hot_effort
@@ -104,6 +107,7 @@ class Kind:
     moves: Sequence[Move] = ()
     rates: Mapping[str, float] = field(default_factory=dict)
     tempered: bool = True
+    joint: bool = False
     hot_effort: float = 1.0
 
     @property

@@ -11,11 +11,13 @@ from samplers.clustering import Learned, learn
 from samplers.draws import Draws, Integers, Tally
 from samplers.joint_learning import JointModels, learn_joint, no_joint_models
 from samplers.ladder import first_betas, tuned_betas
+from samplers.mixture import with_tails
 from samplers.moves import JOINT_MOVES, moves_for
 from samplers.target import Floats, Gaussians, Kind, Move, Target
 
 _SUGGESTED_SHARE = 0.35
 _LARGEST_STEP = 4.0
+_MOST_FREED, _FREED_SHARE = 6, 0.5
 
 
 class Tuning(NamedTuple):
@@ -28,15 +30,38 @@ class Tuning(NamedTuple):
     joint: JointModels
     joint_share: float  # of the cold rung's tries
 
-    def proposal(self, index: int, kind: int) -> Learned:
+    def proposal(self, index: int, kind: int, *, defensive: bool = False) -> Learned:
         """Learned kernels followed by the suggested ones."""
         (learned, history), suggested = self.learned[index], self.suggested[kind]
+        if defensive:
+            learned = _defensive(learned)
         shares = ((learned, 1 - _SUGGESTED_SHARE), (suggested, _SUGGESTED_SHARE))
         parts = [
             part._replace(weights=share * part.weights / part.weights.sum())
             for part, share in shares
         ]
-        return Learned(Gaussians(*map(np.concatenate, zip(*parts, strict=True))), history)
+        return Learned(_joined(parts), history)
+
+
+def _defensive(kernels: Gaussians) -> Gaussians:
+    """Favour rare kernels, and add copies that reach where warm-up has not been.
+
+    Besides wider ones, there are copies with one parameter drawn as from its prior: a faint
+    component seen in one place can often turn up, much the same, in any other.
+    """
+    kernels = kernels._replace(weights=np.sqrt(kernels.weights))
+    parts, dimension = [with_tails(kernels)], kernels.means.shape[1]
+    for free in range(dimension if 1 < dimension <= _MOST_FREED else 0):
+        means, covariances = kernels.means.copy(), 2 * np.linalg.inv(kernels.precisions)
+        means[:, free] = 0.5
+        covariances[:, free] = covariances[:, :, free] = 0.15 * np.eye(dimension)[free]
+        weights = _FREED_SHARE / dimension * kernels.weights
+        parts.append(Gaussians(weights, means, np.linalg.inv(covariances)))
+    return _joined(parts)
+
+
+def _joined(parts: Sequence[Gaussians]) -> Gaussians:
+    return Gaussians(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def schedule(kinds: Sequence[Kind]) -> list[tuple[int, Move]]:
@@ -133,7 +158,8 @@ def _learn_shapes(
     count = len(rows) / sum(draws.length for draws in chains)
     # A share of the past keeps a mode in mind through a round in which no chain was there.
     shapes = np.vstack([rows[:, : kind.shape_dimension], past.history.shapes[::4]])
-    return learn(shapes, int(max(count, 4) * 100 * kind.shape_dimension))
+    enough = int(max(count, 4) * 100 * kind.shape_dimension)
+    return learn(shapes, enough, redundancy=2.0 if kind.joint else 1.0)
 
 
 def _joint_share(kinds: Sequence[Kind], joint: JointModels, tally: Tally) -> float:
@@ -142,7 +168,7 @@ def _joint_share(kinds: Sequence[Kind], joint: JointModels, tally: Tally) -> flo
         return 0.0
     jump = [move for _, move in schedule(kinds)].index(JOINT_MOVES[0])
     rate = (tally.acceptances[0, jump] + 0.1) / (tally.attempts[0, jump] + 5)
-    return float(np.clip(rate / (rate + 0.02), 0.2, 0.8))
+    return float(np.clip(rate / (rate + 0.02), 0.2, 0.6))
 
 
 def tuned_steps(kinds: Sequence[Kind], steps: Floats, tally: Tally) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from samplers.moves.joint import joint_jump, joint_step
 from samplers.moves.jumps import birth_or_death, regroup, split_or_merge
 from samplers.moves.steps import (
     amplitude_step,
@@ -27,6 +28,12 @@ STANDARD_MOVES = {
         Move("amplitude_step", amplitude_step, 0.3),
     )
 }
+
+JOINT_MOVES = (
+    Move("joint_jump", joint_jump, 0.85),
+    Move("joint_step", joint_step, 0.15, 0.3, smallest_step=0.03),
+)
+"""Their rates are shares of the tries that warm-up gives over to whole states."""
 
 
 def moves_for(kind: Kind) -> list[Move]:

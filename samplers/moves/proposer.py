@@ -8,15 +8,27 @@ from samplers.compiled import call, kernel
 from samplers.linear_algebra import factorise
 from samplers.mixture import Mixture, densest_kernel
 from samplers.replica import Replica
-from samplers.structs import Struct, Vector
+from samplers.structs import IntMatrix, IntVector, Struct, Vector
 
 _PRIOR_PRECISION = 12.0  # of a uniform distribution on [0, 1]
+
+
+class JointProposal(Struct):
+    """The compiled form of `samplers.joint_learning.JointModels`, with two states of scratch."""
+
+    sort_by: IntVector
+    counts: IntMatrix
+    cumulative: Vector
+    mixtures: list[Mixture]
+    old: Vector
+    new: Vector
 
 
 class Proposer(Struct):
     """The mixtures of every rung and kind, and scratch space for one thread."""
 
     mixtures: list[Mixture]  # [rung * kinds + kind]
+    joint: JointProposal
     offset: Vector
     jump: Vector
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from samplers.compiled import hook, kernel
 from samplers.linear_algebra import draw_offset, log_density
-from samplers.mixture import density, kernel_density, measure_offset, place, responsible_kernel
+from samplers.mixture import Mixture, density, kernel_density, measure_offset, place, responsible_kernel
 from samplers.moves.proposer import Proposer, factorise_local_precision, mixture_of
 from samplers.neighbours import choose_partner, log_partner_chance, nearest_bystander
 from samplers.replica import Replica, random_index, random_member, redraw_amplitudes, replace
+from samplers.structs import Vector
 
 
 @hook
@@ -69,32 +70,44 @@ def pair_step(proposer: Proposer, replica: Replica, rng: np.random.Generator) ->
     return log_ratio + log_back - log_forth
 
 
-@hook
-def kernel_step(proposer: Proposer, replica: Replica, rng: np.random.Generator) -> float:
-    """Renew part or all of a component's offset within a learned kernel that holds it.
+@kernel
+def renew_within_kernel(
+    proposer: Proposer,
+    mixture: Mixture,
+    old: Vector,
+    new: Vector,
+    step: float,
+    rng: np.random.Generator,
+) -> float:
+    """Renew part or all of a point's offset within a kernel that holds it.
 
     This is the Crank-Nicolson step of Cotter et al. (2013). With the kernel chosen by its
     responsibility it is reversible under the mixture g, so the ratio is g(old) / g(new).
     """
-    old, mixture = random_member(replica, rng), mixture_of(proposer, replica)
-    if old < 0:
-        return -np.inf
     offset, jump, size = proposer.offset, proposer.jump, mixture.means.shape[1]
-    index, old_density = responsible_kernel(mixture, replica.values[old], offset, rng)
+    index, old_density = responsible_kernel(mixture, old, offset, rng)
     if index < 0:
         return -np.inf
-    renewed = min(replica.step * math.exp(0.5 * rng.standard_normal()), 1.0)
-    measure_offset(mixture, index, replica.values[old], offset)
+    renewed = min(step * math.exp(0.5 * rng.standard_normal()), 1.0)
+    measure_offset(mixture, index, old, offset)
     draw_offset(mixture.factors[index], jump, size, rng)
     for parameter in range(size):
         jump[parameter] = renewed * jump[parameter] + math.sqrt(1 - renewed**2) * offset[parameter]
-    shape = replica.values[replace(replica, old)]
-    if not place(mixture, index, jump, shape):
+    if not place(mixture, index, jump, new):
         return -np.inf
-    new_density = density(mixture, 0, mixture.cuts.size, shape, offset)
-    if new_density == 0.0:
+    new_density = density(mixture, 0, mixture.cuts.size, new, offset)
+    return math.log(old_density / new_density) if new_density > 0.0 else -np.inf
+
+
+@hook
+def kernel_step(proposer: Proposer, replica: Replica, rng: np.random.Generator) -> float:
+    """Renew a component's shape within a learned kernel."""
+    old, mixture = random_member(replica, rng), mixture_of(proposer, replica)
+    if old < 0:
         return -np.inf
-    return math.log(old_density / new_density) + redraw_amplitudes(replica, rng)
+    shape, renewed = replica.values[old], replica.values[replace(replica, old)]
+    log_ratio = renew_within_kernel(proposer, mixture, shape, renewed, replica.step, rng)
+    return log_ratio + redraw_amplitudes(replica, rng) if log_ratio > -np.inf else log_ratio
 
 
 @hook
