@@ -46,7 +46,7 @@ class WaveletLikelihood(WhittleLikelihood):
 
     def _wavelet_priors(self) -> dict[str, Prior]:
         family, prior = self.family, self.family.prior
-        names = family.kinds(np.ones(2))[0].parameters
+        names = family.kinds(np.ones(2), True)[0].parameters
         lowest = family.physical(np.zeros((1, len(names))))[0]
         priors = [
             Uniform(low, low + width) for low, width in zip(lowest, prior.widths, strict=False)
