@@ -54,7 +54,7 @@ def learn_joint(kinds: Sequence[Kind], chains: Sequence[Draws], past: JointModel
         return past
     counts = np.concatenate([draws.counts[:, 0] for draws in chains]) * is_joint
     rows = [
-        np.concatenate([draws.components(0, index) for draws in chains])[:, : kind.dimension]
+        np.concatenate([draws.components(0, index) for draws in chains])[:, : kind.shape_dimension]
         for index, kind in enumerate(kinds)
     ]
     starts = np.cumsum(counts, axis=0) - counts

@@ -6,7 +6,7 @@ import functools
 import hashlib
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from samplers.compiled import Hook, call, hook, kernel
 from samplers.errors import LikelihoodError, ModelError
 from samplers.model import FIXED, Model
 from samplers.replica import Replica, is_removed
+from samplers.scouts import MOST_PARAMETERS, scout
 from samplers.structs import IntVector, Matrix, Struct
-from samplers.target import Configuration, Floats, Target
+from samplers.target import Configuration, Floats, Gaussians, Target
 from samplers.user_parameters import (
     UserParameters,
     convert,
@@ -28,7 +29,7 @@ from samplers.user_parameters import (
     observable_names,
 )
 
-MAX_RUNGS = 100
+MAX_RUNGS, EXPLORING_TRIPS = 100, 100
 _STARTING_TRIES = 20_000
 
 
@@ -95,7 +96,9 @@ def nothing(arguments: Arguments, replica: Replica, rng: np.random.Generator) ->
 def _compiled_caller(likelihood: Any, kinds: int, fixed: str) -> Hook:
     # Written as text because compiled code cannot spread a list of arrays into arguments.
     given = [f"arguments.rows[{k}].values[: arguments.counts[{k}]]" for k in range(kinds)]
-    given += {"row": [f"arguments.rows[{kinds}].values[0]"], "empty": ["np.empty(0)"]}.get(fixed, [])
+    given += {"row": [f"arguments.rows[{kinds}].values[0]"], "empty": ["np.empty(0)"]}.get(
+        fixed, []
+    )
     source = f"""
 def caller(arguments: Arguments, replica: Replica, rng):
     try:
@@ -117,7 +120,7 @@ def _takes(function: Callable[..., Any], count: int) -> bool:
 
 
 class ModelTarget(Target):
-    max_rungs = MAX_RUNGS
+    max_rungs, exploring_trips = MAX_RUNGS, EXPLORING_TRIPS
 
     def __init__(self, model: Model) -> None:
         self.model, self.reset = model, reset
@@ -166,7 +169,9 @@ class ModelTarget(Target):
         counts = np.zeros(len(buffers), np.int64)
 
         def in_python() -> float:
-            rows = [part[:count].copy() for part, count in zip(buffers, counts.tolist(), strict=True)]
+            rows = [
+                part[:count].copy() for part, count in zip(buffers, counts.tolist(), strict=True)
+            ]
             if self.has_constraints and not all(
                 component.allows(part).all()
                 for component, part in zip(self.components, rows, strict=True)
@@ -212,6 +217,15 @@ class ModelTarget(Target):
             f"log_likelihood is -inf at each of {_STARTING_TRIES} draws from the prior: "
             "narrow the priors to where it is finite"
         )
+
+    def suggest(
+        self, states: Sequence[Configuration], warm_up_round: int, rng: np.random.Generator
+    ) -> Mapping[str, Gaussians]:
+        # Components need no scouts, as every birth from the prior is one.
+        if warm_up_round or self.varying_kinds or self.kinds[0].dimension > MOST_PARAMETERS:
+            return {}
+        modes, self.search_calls = scout(self, rng)
+        return {FIXED: modes}
 
     def fingerprint(self) -> str:
         rng = np.random.default_rng(0)

@@ -31,6 +31,7 @@ _STUCK_R_HAT = 1.1
 _PATIENCE = 6  # stuck chains warm up again after sampling this many times their last round
 _FIRST_SAMPLES = 200
 _HOT_R_HAT = 1.1
+_EXPLORING_CALLS = 1_000_000
 
 
 class RunState(NamedTuple):
@@ -89,7 +90,8 @@ def begin(target: Target, settings: Settings, workers: Workers) -> RunState:
     tuning = first_tuning(target, np.mean([chain.counts[0] for chain in chains], axis=0))
     parents = np.zeros(tuning.betas.size, np.int64)
     chains = [_regrown(target, chain, parents) for chain in chains]
-    return _warm_up(target, settings, RunState(tuning, chains, 0, False, False, 1, 0, [], None))
+    state = _warm_up(target, settings, RunState(tuning, chains, 0, False, False, 1, 0, [], None))
+    return state._replace(likelihood_calls=target.search_calls)
 
 
 def _states(target: Target, chain: ChainState) -> list[Configuration]:
@@ -171,7 +173,8 @@ def assess(
             f"the error of ln Z is {evidence.error:.2f}, above {settings.evidence_error:g}"
         )
     if ladder.betas.size > 1:
-        if state.tally.round_trips < settings.chains:
+        exploring = target.exploring_trips if state.likelihood_calls < _EXPLORING_CALLS else 0
+        if state.tally.round_trips < max(settings.chains, exploring):
             shortfalls.append(f"the ladders made only {state.tally.round_trips} round trips")
         if not shortfalls:
             finite = np.nan_to_num(ladder.log_ratio, neginf=-1e300)

@@ -86,8 +86,8 @@ class Kind:
         Replacements for the engine's tries per sweep and component, by the names in
         `samplers.moves.STANDARD_MOVES`. Zero switches a move off.
     joint
-        True if the kind has no amplitudes and its hooks can replace all components of all such
-        kinds in one change. The engine then also learns to propose whole states.
+        True if the kind's hooks, `redraw` included, can replace all components of all such kinds
+        in one change. The engine then also learns to propose the shapes of whole states.
     tempered
         False if beta hardly changes this kind's posterior, so that rungs can share what they learn.
     hot_effort
@@ -150,6 +150,11 @@ class Target(ABC):
         The ladder grows to what the model needs, up to this; 1 means no tempering or evidence.
     hottest_beta
         Where the ladder ends. Above zero, the model must supply its own `evidence`.
+    exploring_trips
+        Round trips to make before stopping, unless they take over a million likelihood calls.
+        Each is a fresh chance to find a mode that all the chains have missed.
+    search_calls
+        Likelihood calls that the first `suggest` spent, to be counted with the run's.
     sweeps_per_draw
         The thinning that a run starts with. Swaps are tried once per sweep.
     releases_gil
@@ -161,6 +166,8 @@ class Target(ABC):
     observables: Sequence[str] = ()
     max_rungs: int = 1
     hottest_beta: float = 0.0
+    exploring_trips: int = 0
+    search_calls: int = 0
     sweeps_per_draw: int = 1
     releases_gil: bool = True
 

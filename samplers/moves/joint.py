@@ -16,7 +16,7 @@ from samplers.compiled import entry_point, hook, kernel
 from samplers.mixture import choose_kernel, density, draw_from_kernel, first_above
 from samplers.moves.proposer import Proposer
 from samplers.moves.steps import renew_within_kernel
-from samplers.replica import Replica, add, is_removed, remove
+from samplers.replica import Replica, add, is_removed, redraw_amplitudes, remove
 from samplers.structs import Vector
 
 _SPAN = 16.0  # the stretched cube, in standard deviations of the prior
@@ -73,7 +73,7 @@ def _remove_state(proposer: Proposer, replica: Replica) -> float:
                 if is_lower and not is_removed(replica, slot):
                     lowest = slot
             remove(replica, lowest)
-            for parameter in range(replica.kinds[kind].dimension):
+            for parameter in range(replica.kinds[kind].shape_dimension):
                 joint.old[filled] = _stretch(replica.values[lowest, parameter])
                 log_slopes += math.log(_unstretch(joint.old[filled])[1])
                 filled += 1
@@ -88,7 +88,7 @@ def _add_state(proposer: Proposer, replica: Replica, model: int) -> float:
         previous = -1.0
         for _ in range(joint.counts[model, kind]):
             slot = add(replica, kind)
-            for parameter in range(replica.kinds[kind].dimension):
+            for parameter in range(replica.kinds[kind].shape_dimension):
                 replica.values[slot, parameter], slope = _unstretch(joint.new[filled])
                 log_slopes += math.log(slope)
                 filled += 1
@@ -119,7 +119,10 @@ def joint_jump(proposer: Proposer, replica: Replica, rng: np.random.Generator) -
     if back == 0.0 or not draw_from_kernel(mixture, index, joint.new, proposer.offset, rng):
         return -np.inf
     log_forth = _add_state(proposer, replica, model)
-    return log_back - log_forth + math.log(back / _model_density(proposer, model, joint.new))
+    if log_forth == np.inf:
+        return -np.inf
+    log_forth += math.log(_model_density(proposer, model, joint.new) / back)
+    return log_back - log_forth + redraw_amplitudes(replica, rng)
 
 
 @hook
@@ -133,4 +136,7 @@ def joint_step(proposer: Proposer, replica: Replica, rng: np.random.Generator) -
     log_ratio = renew_within_kernel(proposer, mixture, joint.old, joint.new, replica.step, rng)
     if log_ratio == -np.inf:
         return log_ratio
-    return log_ratio + log_back - _add_state(proposer, replica, model)
+    log_forth = _add_state(proposer, replica, model)
+    if log_forth == np.inf:
+        return -np.inf
+    return log_ratio + log_back - log_forth + redraw_amplitudes(replica, rng)

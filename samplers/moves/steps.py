@@ -8,7 +8,14 @@ import numpy as np
 
 from samplers.compiled import hook, kernel
 from samplers.linear_algebra import draw_offset, log_density
-from samplers.mixture import Mixture, density, kernel_density, measure_offset, place, responsible_kernel
+from samplers.mixture import (
+    Mixture,
+    density,
+    kernel_density,
+    measure_offset,
+    place,
+    responsible_kernel,
+)
 from samplers.moves.proposer import Proposer, factorise_local_precision, mixture_of
 from samplers.neighbours import choose_partner, log_partner_chance, nearest_bystander
 from samplers.replica import Replica, random_index, random_member, redraw_amplitudes, replace
