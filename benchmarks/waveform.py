@@ -17,10 +17,10 @@ import numpy as np
 
 from globalfit.lisa import kind
 from globalfit.lisa.data import LisaData
-from globalfit.lisa.fit import band_target
+from globalfit.lisa.model import BandTarget
 from globalfit.lisa.options import BinaryOptions
 from globalfit.lisa.response import make_detector
-from globalfit.lisa.survey import design_spectrum
+from globalfit.lisa.survey import Window, design_spectrum
 from samplers.chain import new_replica
 from samplers.compiled import entry_point
 from samplers.replica import Replica
@@ -48,9 +48,9 @@ def our_rate(size: int) -> float:
     rng = np.random.default_rng(0)
     first_bin = round(FREQUENCY * DURATION) - BINS // 2
     data = LisaData(first_bin, DURATION, 1, 1e-18 * rng.normal(size=(2, BINS, 2)) @ [1, 1j])
-    options = BinaryOptions(subtract_outside=False, max_binaries=1, padding=40 / 4)
-    band = FREQUENCY - 1e-5, FREQUENCY + 1e-5
-    target = band_target(data, *band, options=options, noise=design_spectrum(data))
+    middle = first_bin + BINS / 2
+    window = Window(data, design_spectrum(data), middle - 300, middle + 300)
+    target = BandTarget(window, FREQUENCY, FREQUENCY, BinaryOptions(), fixed_noise=True)
     # Ask for more accuracy than the longest core can give, and for no tail.
     prior = target.prior
     prior.detector = make_detector(DURATION, 1, size)
@@ -58,7 +58,7 @@ def our_rate(size: int) -> float:
     replica = new_replica(target)
     workspace, binaries = replica.workspaces[-1], rng.random((3_000_000 // size, 8))
     likelihoods(workspace, replica, binaries[:10], rng)
-    assert workspace.stop - workspace.start >= min(size, target.window.data.bins / 2)
+    assert workspace.stop - workspace.start == size
     started = time.process_time()
     likelihoods(workspace, replica, binaries, rng)
     return len(binaries) / (time.process_time() - started)

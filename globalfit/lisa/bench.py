@@ -7,8 +7,10 @@ cover the templates' cores only, so they serve to propose; the exact likelihood 
 """
 
 import numpy as np
+from numba.extending import intrinsic
 
 from globalfit.lisa.lanes import WIDTH, combine, conjugate, load, load_complex, store, total
+from globalfit.lisa.options import DRIFT_POWER
 from globalfit.lisa.prior import (
     DRIFT,
     FREQUENCY,
@@ -35,6 +37,9 @@ from globalfit.lisa.template import (
 )
 from samplers.compiled import inline_kernel, kernel
 from samplers.structs import ComplexMatrix, IntVector, Matrix, Struct, Vector
+
+# numba compiles a kernel afresh for each constant that it is passed, unless wrapped in this.
+variable = intrinsic(lambda context, kind: (kind(kind), lambda *arguments: arguments[3][0]))
 
 MAX_GROUP = 4
 _MAX_COLUMNS = MAX_GROUP * (HANDS + SHAPE_DIMENSION)
@@ -92,12 +97,12 @@ def hold_shape(bench: Bench, slot: int, unit: Vector) -> None:
         bench.held[slot, parameter] = unit[parameter]
     if stale:
         bench.held[slot, SHAPE_DIMENSION] = np.nan
-        _fill(bench, unit, bench.templates[slot], bench.templates[slot], stale)
+        _fill(bench, unit, bench.templates[slot], bench.templates[slot], variable(True))
 
 
 @kernel
 def slide_shape(bench: Bench, slot: int, unit: Vector, keep_window: bool) -> None:
-    """Recompute the slot's template; over the bins that it has, to compare like with like."""
+    """Recompute the slot's template. Keeping its bins lets a search compare like with like."""
     bench.held[slot, FREQUENCY] = np.nan
     _fill(bench, unit, bench.templates[slot], bench.templates[slot], not keep_window)
 
@@ -107,10 +112,9 @@ def hold(bench: Bench, slot: int, unit: Vector) -> None:
     """Make the slot's template that of the whole binary in `unit`, unless it already is."""
     hold_shape(bench, slot, unit)
     stale = False
-    for parameter in range(SHAPE_DIMENSION, unit.size):
-        if parameter < bench.held.shape[1]:
-            stale |= bench.held[slot, parameter] != unit[parameter]
-            bench.held[slot, parameter] = unit[parameter]
+    for parameter in range(SHAPE_DIMENSION, len(PARAMETERS)):
+        stale |= bench.held[slot, parameter] != unit[parameter]
+        bench.held[slot, parameter] = unit[parameter]
     if stale:
         prior, template = bench.prior, bench.templates[slot]
         right, left = hands_of(prior, unit)
@@ -127,13 +131,13 @@ def differentiate(bench: Bench, member: int, unit: Vector) -> None:
         # Each step turns the phase by 1e-4 or less; the drift's range may be a tiny part of a bin.
         step = 1e-5 / prior.span if parameter == FREQUENCY else 1e-7
         if parameter == DRIFT:
-            step = min(1e-4 / (prior.drift_span * float(template.carrier) ** (11 / 3)), 1.0)
+            step = min(1e-4 / (prior.drift_span * float(template.carrier) ** DRIFT_POWER), 1.0)
         if parameter == LATITUDE and unit[LATITUDE] > 0.5:
             step = -step
         for other in range(SHAPE_DIMENSION):
             bench.nudged[other] = unit[other] + (step if other == parameter else 0.0)
         slope = bench.templates[len(bench.held) + SHAPE_DIMENSION * member + parameter]
-        _fill(bench, bench.nudged, slope, template, parameter < 0)
+        _fill(bench, bench.nudged, slope, template, variable(False))
         for channel in range(CHANNELS):
             for j in range(0, template.size, WIDTH):
                 change = combined_core(slope, right, left, channel, j)

@@ -9,6 +9,7 @@ import numpy as np
 from globalfit.lisa.data import LisaData
 from globalfit.lisa.model import KIND_NAME, BandTarget
 from globalfit.lisa.options import BinaryOptions, check_band
+from globalfit.lisa.prior import log_sky_priors
 from globalfit.lisa.survey import cut_window
 from samplers import engine
 from samplers.result import Result
@@ -87,8 +88,14 @@ def fit_binaries(
     if settings.max_time is not None:
         settings = replace(settings, max_time=max(settings.max_time - wall, 1e-3))
     result = engine.run(target, settings, **run_keywords)
+    binaries = result.kind(KIND_NAME)
+    log_sky = np.zeros(binaries.present.shape)
+    log_sky[binaries.present] = log_sky_priors(target.prior, binaries.unit[binaries.present])
     result = replace(
-        result, cpu_seconds=result.cpu_seconds + cpu, wall_seconds=result.wall_seconds + wall
+        result,
+        log_likelihood=result.log_likelihood - log_sky.sum(axis=2),  # the engine counts it in
+        cpu_seconds=result.cpu_seconds + cpu,
+        wall_seconds=result.wall_seconds + wall,
     )
     psd = target.noise.credible_spectrum(result)
     return BinaryFit(result, fmin, fmax, target.window.data, psd)

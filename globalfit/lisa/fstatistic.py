@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from globalfit.lisa.amplitudes import temper_and_regularise
+from globalfit.lisa.amplitudes import squared, temper_and_regularise
 from globalfit.lisa.bench import (
     Bench,
     differentiate,
@@ -12,15 +12,16 @@ from globalfit.lisa.bench import (
     hold,
     slide_shape,
     sweep_hands,
+    variable,
 )
 from globalfit.lisa.fourier import bit_reversal, split_complex, transform
 from globalfit.lisa.lanes import WIDTH, aligned, combine, conjugate, load_complex, store, total
+from globalfit.lisa.options import DRIFT_POWER
 from globalfit.lisa.orbits import half_width
 from globalfit.lisa.prior import (
     FREQUENCY,
     LONGITUDE,
     SHAPE_DIMENSION,
-    BinaryPrior,
     log_sky_prior,
     set_hands,
     shape_of,
@@ -34,13 +35,13 @@ from globalfit.lisa.response import (
     Grid,
     fill_series,
 )
-from globalfit.lisa.template import add_template, inside, set_amplitudes
-from samplers.compiled import entry_point, inline_kernel, kernel
+from globalfit.lisa.template import add_template, amplitudes, inside, set_amplitudes
+from samplers.compiled import entry_point, kernel
 from samplers.linear_algebra import factorise, solve_lower, solve_upper
 from samplers.structs import IntVector, Matrix, Vector
 
 _EDGE = 1e-9
-_PRIOR_PRECISION = 12.0  # of a uniform distribution on [0, 1]
+PRIOR_PRECISION = 12.0  # of a uniform distribution on [0, 1]
 _MAX_STEPS = 40
 
 
@@ -52,7 +53,7 @@ def scan(bench: Bench, bank: Matrix, start: int, stop: int) -> tuple[Vector, Mat
     """
     prior, band = bench.prior, bench.band
     duration, bins = prior.detector.duration, stop - start
-    drift = np.abs(prior.min_drift + prior.drift_span * bank[:, 1]).max() * stop ** (11 / 3)
+    drift = np.abs(prior.min_drift + prior.drift_span * bank[:, 1]).max() * stop**DRIFT_POWER
     width = math.ceil(half_width(duration, float(stop), drift, 1.0))
     wanted = max(min(2 * width + bins, 8 * width), MIN_SIZE)
     grids = prior.detector.grids
@@ -81,11 +82,6 @@ def scan(bench: Bench, bank: Matrix, start: int, stop: int) -> tuple[Vector, Mat
     return scores, shapes
 
 
-@inline_kernel
-def _power(value: complex) -> float:
-    return value.real * value.real + value.imag * value.imag
-
-
 @entry_point
 def _scan(
     bench: Bench,
@@ -108,7 +104,7 @@ def _scan(
             for channel in range(CHANNELS):
                 right = conjugate(load_complex(series, 2 * channel, j))
                 left = load_complex(series, LEFT_ROW + 2 * channel, j)
-                norms += weights[channel] * combine(_power(right), _power(left))
+                norms += weights[channel] * combine(squared(right), squared(left))
                 overlap += weights[channel] * right * left
                 with_right += right * load_complex(data, 2 * channel, j)
                 with_left += conjugate(left) * load_complex(data, 2 * channel, j)
@@ -116,15 +112,15 @@ def _scan(
             store(series, LEFT_ROW, j, with_left)
         right_norm, left_norm = total(norms.real), total(norms.imag)
         lean = complex(total(overlap.real), -total(overlap.imag)) / right_norm
-        left_norm = 1.001 * left_norm - _power(lean) * right_norm
-        right_row = transform(grid.twiddles, series, 0, np.intp(2))
-        left_row = transform(grid.twiddles, series, LEFT_ROW, np.intp(SERIES_ROWS))
+        left_norm = 1.001 * left_norm - squared(lean) * right_norm
+        right_row = transform(grid.twiddles, series, variable(0), variable(2))
+        left_row = transform(grid.twiddles, series, variable(LEFT_ROW), variable(SERIES_ROWS))
         right_real, right_imag = series[right_row, first:], series[right_row + 1, first:]
         left_real, left_imag = series[left_row, first:], series[left_row + 1, first:]
         for lag in range(best.size):
             along = complex(right_real[lag], right_imag[lag])
             across = complex(left_real[lag], left_imag[lag]) - lean * along
-            score = _power(along) / right_norm + _power(across) / left_norm
+            score = squared(along) / right_norm + squared(across) / left_norm
             winners[lag] = index if score > best[lag] else winners[lag]
             best[lag] = score if score > best[lag] else best[lag]
 
@@ -148,7 +144,7 @@ def _place(bench: Bench, group: Matrix, keep_windows: bool) -> float:
         bench.members[member] = member
         slide_shape(bench, member, group[member], keep_windows)
         log_prior += log_sky_prior(bench.prior, group[member])
-    return _fit_hands(bench, len(group), np.intp(0)) + 2 * log_prior
+    return _fit_hands(bench, len(group), variable(0)) + 2 * log_prior
 
 
 @kernel
@@ -174,7 +170,7 @@ def _newton_step(bench: Bench, group: Matrix, fisher: Matrix, step: Vector) -> b
         step[row] += _log_prior_slope(bench, unit, parameter)
         value = unit[parameter]
         blocked = value <= _EDGE if step[row] < 0 else value >= 1 - _EDGE
-        fisher[row, row] += 1e30 if blocked else _PRIOR_PRECISION
+        fisher[row, row] += 1e30 if blocked else PRIOR_PRECISION
     if not factorise(fisher, size):
         return False
     solve_lower(fisher, step, size)
@@ -185,7 +181,7 @@ def _newton_step(bench: Bench, group: Matrix, fisher: Matrix, step: Vector) -> b
 @kernel
 def _climb(bench: Bench, group: Matrix, trial: Matrix, fisher: Matrix, step: Vector) -> float:
     count = len(group)
-    score = _place(bench, group, count < 0)
+    score = _place(bench, group, variable(False))
     for _ in range(_MAX_STEPS):
         if not _newton_step(bench, group, fisher, step):
             break
@@ -197,19 +193,16 @@ def _climb(bench: Bench, group: Matrix, trial: Matrix, fisher: Matrix, step: Vec
                     value += length * step[SHAPE_DIMENSION * member + parameter]
                     value = value % 1.0 if parameter == LONGITUDE else value
                     trial[member, parameter] = min(max(value, _EDGE), 1 - _EDGE)
-            gain, length = _place(bench, trial, count > 0) - score, 0.35 * length
+            gain, length = _place(bench, trial, variable(True)) - score, 0.35 * length
         for member in range(count if gain > 0.0 else 0):
             for parameter in range(SHAPE_DIMENSION):
                 group[member, parameter] = trial[member, parameter]
-        score = _place(bench, group, count < 0)
+        score = _place(bench, group, variable(False))
         if not gain > 0.05:
             break
     for member in range(count):
-        template = bench.templates[member]
-        right = complex(template.right_real, template.right_imag)
-        set_hands(
-            bench.prior, group[member], right, complex(template.left_real, template.left_imag)
-        )
+        right, left = amplitudes(bench.templates[member])
+        set_hands(bench.prior, group[member], right, left)
     return score
 
 
@@ -232,16 +225,8 @@ def climb(bench: Bench, groups: np.ndarray) -> tuple[Vector, np.ndarray]:
 
 
 @entry_point
-def total_log_sky_prior(prior: BinaryPrior, binaries: Matrix) -> float:
-    log_prior = 0.0
-    for index in range(len(binaries)):
-        log_prior += log_sky_prior(prior, binaries[index])
-    return log_prior
-
-
-@entry_point
 def add_binaries(bench: Bench, binaries: Matrix, sign: float) -> None:
     """Add rows of the unit cube, with their whole tails, to the bench's band."""
     for index in range(len(binaries)):
-        hold(bench, np.intp(0), binaries[index])
+        hold(bench, variable(0), binaries[index])
         add_template(bench.templates[0], sign, bench.band)

@@ -13,10 +13,11 @@ from globalfit.lisa.bench import (
     hold_shape,
     make_bench,
     sweep_hands,
+    variable,
 )
 from globalfit.lisa.prior import SHAPE_DIMENSION, BinaryPrior, log_sky_prior
 from globalfit.lisa.response import CHANNELS, HANDS
-from globalfit.lisa.template import Template, add_template
+from globalfit.lisa.template import Template, add_between, add_template
 from globalfit.noise.whittle import Whittle
 from samplers.compiled import hook, kernel
 from samplers.replica import Replica
@@ -27,7 +28,7 @@ class BinaryWorkspace(Struct):
     whittle: Whittle
     bench: Bench
     hands: ComplexVector
-    # The change last evaluated adds the bench's band to the residual over these bins.
+    # The bins of the bench's band in use: after `evaluate`, where it holds the residual's change.
     start: int = 0
     stop: int = 0
 
@@ -48,6 +49,7 @@ def _load_core(workspace: BinaryWorkspace, template: Template) -> None:
     band, whittle = workspace.bench.band, workspace.whittle
     start = max(first_bin(template), band.start)
     bins = min(first_bin(template) + template.size, band.stop) - start
+    workspace.start, workspace.stop = min(workspace.start, start), max(workspace.stop, start + bins)
     source, target = start - band.start, start - band.origin
     for channel in range(CHANNELS):
         _copy(whittle.residual_real[channel, source:], band.values[2 * channel, target:], bins)
@@ -74,11 +76,13 @@ def _gather(workspace: BinaryWorkspace, replica: Replica, slots: IntVector, coun
 @hook
 def redraw(workspace: BinaryWorkspace, replica: Replica, rng: np.random.Generator) -> float:
     bench, log_ratio = workspace.bench, 0.0
+    workspace.start, workspace.stop = bench.band.stop, bench.band.start
     _gather(workspace, replica, replica.added, replica.added_count)
     _gather(workspace, replica, replica.removed, replica.removed_count)
     for index in range(replica.removed_count):
-        add_template(bench.templates[replica.removed[index]], 1.0, bench.band)
-    for draw in (False, True):
+        template = bench.templates[replica.removed[index]]
+        add_between(template, 1.0, bench.band, workspace.start, workspace.stop)
+    for draw in (variable(False), variable(True)):
         slots = replica.added if draw else replica.removed
         count = replica.added_count if draw else replica.removed_count
         for member in range(count):

@@ -8,7 +8,7 @@ import numpy as np
 from globalfit.lisa import kind
 from globalfit.lisa.data import CHANNELS
 from globalfit.lisa.moves import MOVES, RATES
-from globalfit.lisa.options import BinaryOptions
+from globalfit.lisa.options import BinaryOptions, expected_binaries
 from globalfit.lisa.prior import (
     LATITUDE,
     LONGITUDE,
@@ -79,6 +79,9 @@ class BandTarget(Target):
         )
         self.log_count_prior = options.log_count_prior(self.prior.span)
         reach = 2 + 0.3 * options.half_width(fmax, data.duration)
+        # A sweep's tries go by the count, but a sparse band's births have far to look.
+        expected = expected_binaries(fmin, fmax, data.duration)
+        effort = float(np.clip(self.prior.span / (100 * (expected + 1)), 1, 10))
         binaries = Kind(
             name=KIND_NAME,
             parameters=PARAMETERS,
@@ -91,7 +94,7 @@ class BandTarget(Target):
             redraw=kind.redraw,
             information=kind.information,
             moves=MOVES,
-            rates=RATES,
+            rates={name: effort * rate for name, rate in RATES.items()},
         )
         self.kinds = (*self.noise.kinds, binaries)
         self.observables = (*self.noise.observables, "n_binaries")

@@ -80,7 +80,7 @@ def make_prior(
     drift = max(-options.min_drift, options.max_drift) * to_bins * highest**DRIFT_POWER
     level = _core_level(duration, Shape(float(highest), drift, 0.0, 0.0, 0.0), mismatch.min())
     # The search correlates over grids of four times a template's half-width or more.
-    max_size = max(MIN_SIZE << level, 4 * width, 128)
+    max_size = max(MIN_SIZE << level, 2 * window, 128)
     return BinaryPrior(
         detector=make_detector(duration, data.tdi_generation, max_size),
         lowest=lowest,
@@ -110,6 +110,14 @@ def shape_of(prior: BinaryPrior, unit: Vector) -> Shape:
 @kernel
 def log_sky_prior(prior: BinaryPrior, unit: Vector) -> float:
     return log_sky_density(prior.galactic_share, unit[LONGITUDE], unit[LATITUDE])
+
+
+@entry_point
+def log_sky_priors(prior: BinaryPrior, binaries: Matrix) -> Vector:
+    log_priors = np.empty(len(binaries))
+    for index in range(len(binaries)):
+        log_priors[index] = log_sky_prior(prior, binaries[index])
+    return log_priors
 
 
 @kernel

@@ -14,7 +14,7 @@ from scipy.ndimage import maximum_filter1d
 from globalfit.lisa.bench import MAX_GROUP, make_bench
 from globalfit.lisa.data import LisaData
 from globalfit.lisa.fourier import split_complex
-from globalfit.lisa.fstatistic import add_binaries, climb, scan, total_log_sky_prior
+from globalfit.lisa.fstatistic import add_binaries, climb, scan
 from globalfit.lisa.options import DRIFT_POWER
 from globalfit.lisa.orbits import ORBIT_TIME, YEAR, half_width
 from globalfit.lisa.prior import (
@@ -26,6 +26,7 @@ from globalfit.lisa.prior import (
     SHAPE_DIMENSION,
     SNR,
     BinaryPrior,
+    log_sky_priors,
 )
 from globalfit.lisa.sky import draw_sky
 from globalfit.lisa.template import band_values, inside
@@ -95,7 +96,7 @@ class Search:
         power = self._values[0::2] ** 2 + self._values[1::2] ** 2
         count = len(self.binaries)
         penalty = self.penalty * count + self._count_cost(count)
-        penalty -= 2 * total_log_sky_prior(self.prior, self.binaries)
+        penalty -= 2 * log_sky_priors(self.prior, self.binaries).sum()
         return float(np.vdot(self._weights, power)) + penalty
 
     @property
@@ -167,7 +168,7 @@ class Search:
             bank[:, LONGITUDE] = (bank[:, LONGITUDE] + jumps[:, LONGITUDE] / (2 * np.pi)) % 1
             bank[:, LATITUDE] += jumps[:, LATITUDE]
             bank[::2, LATITUDE] = 1 - bank[::2, LATITUDE]
-            scores, shapes = self.scan(bank.clip(0, 1), self.centres(binary), self.width)
+            scores, shapes = self.scan(bank.clip(0, 1), float(self.centres(binary)), self.width)
             scores, peaks, _ = self.climb_each(shapes[np.argsort(-scores)[:_TRIES]])
             failures = 0 if scores[0] > score + 1 else failures + 1
             if scores[0] > score:
@@ -181,11 +182,11 @@ class Search:
         score, binary = scores[choice], peaks[choice]
         if score < 0.7 * self.threshold:
             return False
-        if self._templates > LOCAL_BANK and not wander:
+        if self._templates > 3 * LOCAL_BANK and not wander:
             score, binary = self._zoom(score, binary)
         saved = self.save()
         self.put(binary[None])
-        self.refit(self.centres(binary))
+        self.refit(float(self.centres(binary)))
         return self.keep_if_better(saved, 0.0)
 
     def nearest(self, centre: float, count: int) -> np.ndarray:
@@ -203,21 +204,20 @@ class Search:
             self.put(group)
             self.keep_if_better(saved, 0.0)
 
-    def add_peaks(self, least_share: float) -> int:
-        """Scan the whole band, add each peak that stands alone, and say how many paid.
-
-        Peaks below `least_share` of the highest wait, as they may be its side lobes.
-        """
+    def add_peaks(self) -> int:
+        """Scan the whole band, add each peak that stands alone, and say how many paid."""
         scores, shapes = scan(self.bench, self.bank(MAX_BANK), *self.bins)
         reach = math.ceil(self.width)
         alone = scores == maximum_filter1d(scores, 3 * reach)
-        peaks = np.flatnonzero(
-            alone & (scores > max(0.5 * self.threshold, least_share * scores.max()))
-        )
-        around = [
-            slice(max(peak - reach, 0), peak + reach) for peak in peaks[np.argsort(-scores[peaks])]
-        ]
-        return sum(self._add_best(scores[near], shapes[near]) for near in around)
+        peaks = np.flatnonzero(alone & (scores > 0.5 * self.threshold))
+        added, loudest = 0, 0.0
+        for peak in peaks[np.argsort(-scores[peaks])]:
+            if scores[peak] < 0.01 * loudest:  # it may be a side lobe of what was just added
+                break
+            near = slice(max(peak - reach, 0), peak + reach)
+            if self._add_best(scores[near], shapes[near]):
+                added, loudest = added + 1, max(loudest, scores[peak])
+        return added
 
     def rework(self, centre: float, count: int) -> bool:
         """Remove `count` binaries around a bin and search there afresh; say whether that paid."""

@@ -6,14 +6,13 @@ in doubt: peaks near the threshold of detection, and rival accounts of the same 
 
 import numpy as np
 
-from globalfit.lisa.fstatistic import climb
+from globalfit.lisa.fstatistic import PRIOR_PRECISION, climb
 from globalfit.lisa.prior import PARAMETERS, SHAPE_DIMENSION
 from globalfit.lisa.search import LOCAL_BANK, Search
 from samplers.target import Gaussians
 
-_PRIOR_PRECISION = 12.0  # of a uniform distribution on [0, 1]
 _WIDENING = 1.3  # in variance
-_MOST_PEAKS = 200
+_MOST_PEAKS = 600
 # A peak pays its way in the posterior at a score this much below the search's threshold.
 _LENIENCY = 8.0
 _FAINTEST_RIVAL = 20.0  # in score, below the best
@@ -23,7 +22,7 @@ def _kernels(weights: np.ndarray, groups: np.ndarray, fishers: np.ndarray) -> Ga
     """A kernel for each member of each group, with the other members marginalised."""
     members, identity = groups.shape[1], np.eye(fishers.shape[1])
     # The last factor keeps rounding from robbing a loud binary's matrix of its Cholesky factor.
-    joint = (fishers / _WIDENING + _PRIOR_PRECISION * identity) * (1 + 1e-9 * identity)
+    joint = (fishers / _WIDENING + PRIOR_PRECISION * identity) * (1 + 1e-9 * identity)
     blocks = np.linalg.inv(joint).reshape(-1, members, SHAPE_DIMENSION, members, SHAPE_DIMENSION)
     precisions = np.linalg.inv(np.einsum("gmimj->gmij", blocks))
     precisions = precisions.reshape(-1, SHAPE_DIMENSION, SHAPE_DIMENSION)
@@ -41,7 +40,7 @@ def _distinct(scores: np.ndarray) -> np.ndarray:
 def likely_births(search: Search) -> Gaussians:
     """The residual's highest peaks, weighted towards those that a birth would be accepted at."""
     scores, shapes = search.scan(search.bank(LOCAL_BANK), search.bins[0], np.inf)
-    best = np.argsort(-scores)[: min(scores.size // 4 + 1, _MOST_PEAKS)]
+    best = np.argsort(-scores)[: min(scores.size // 5 + 1, _MOST_PEAKS)]
     scores, peaks, fishers = search.climb_each(shapes[best])
     # Peaks are told apart by their bin and score together.
     keys = np.column_stack([np.rint(2 * search.centres(peaks)), np.rint(2 * scores)])
@@ -54,7 +53,7 @@ def rivals(search: Search) -> list[Gaussians]:
     """For each binary, alone or with a neighbour, what else could explain the data there."""
     found = []
     for centre in search.centres(search.binaries):
-        group = search.take(search.nearest(centre, search.rng.integers(1, 3)))
+        group = search.take(search.nearest(centre, int(search.rng.integers(1, 3))))
         price = search.threshold - _LENIENCY
         tries = [group[None].copy(), *(search.scatter(group, size) for size in (1, 2))]
         climbed = [climb(search.bench, starts) for starts in tries]

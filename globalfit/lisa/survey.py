@@ -57,7 +57,7 @@ def smooth_spectrum(data: LisaData, residual: np.ndarray, binaries: int) -> np.n
 def find_binaries(search: Search, after_pass: Callable[[], None], reworks: int) -> None:
     """Add peaks until none pays, rework every neighbourhood, and go round again."""
     for reworks_left in range(reworks, -1, -1):
-        while search.add_peaks(0.01) or search.add_peaks(0.0):
+        while search.add_peaks():
             after_pass()
         changed = reworks_left and search.rework_all()
         after_pass()
@@ -118,7 +118,7 @@ def _survey(
     fixed: np.ndarray | None,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The data without what is centred outside `lowest` to `highest`, and the reference spectrum."""
+    """The data less what is centred outside `lowest` to `highest`, and the noise's spectrum."""
     spectrum = smooth_spectrum(data, data.channels, 0) if fixed is None else fixed
     # Loud tails can raise the first estimate a hundredfold; templates must suit the last one.
     quiet = np.minimum(spectrum, design_spectrum(data)) if fixed is None else fixed

@@ -191,10 +191,17 @@ def overlaps(template: Template, band: Band) -> bool:
 @kernel
 def add_template(template: Template, sign: float, band: Band) -> None:
     """Add the binary, times `sign`, to the band. The margins are left holding nonsense."""
+    add_between(template, sign, band, band.start, band.stop)
+
+
+@kernel
+def add_between(template: Template, sign: float, band: Band, start: int, stop: int) -> None:
+    """Like `add_template`, but only the bins from `start` to `stop` need come out right."""
     values, half = band.values, template.size // 2
     middle = template.carrier - band.origin
     right, left = amplitudes(template)
-    lowest, highest = band.start - template.carrier, band.stop - template.carrier
+    lowest = max(start, band.start) - template.carrier
+    highest = min(stop, band.stop) - template.carrier
     for channel in range(CHANNELS):
         row = 2 * channel
         for j in range(0, template.size if overlaps(template, band) else 0, WIDTH):
@@ -205,8 +212,8 @@ def add_template(template: Template, sign: float, band: Band) -> None:
             continue
         first, second = _tail_term(template, channel, 0), _tail_term(template, channel, 1)
         third, fourth = _tail_term(template, channel, 2), _tail_term(template, channel, 3)
-        for start, stop in ((-template.reach, -half), (half, template.reach)):
-            for k in range(max(start, lowest // WIDTH * WIDTH), min(stop, highest), WIDTH):
+        for low, high in ((-template.reach, -half), (half, template.reach)):
+            for k in range(max(low, lowest // WIDTH * WIDTH), min(high, highest), WIDTH):
                 inverse = 1.0 / (float(k) + load(_LANE_OFFSETS, 0, 0))
                 signal = first + inverse * (second + inverse * (third + inverse * fourth))
                 signal = load_complex(values, row, middle + k) + sign * inverse * signal
