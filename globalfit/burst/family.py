@@ -24,7 +24,19 @@ from samplers.compiled import entry_point
 from samplers.structs import ComplexMatrix, Matrix, Vector
 from samplers.target import Floats, Kind, Move
 
-COMPANIONS = 1
+COMPANIONS = 2
+"""How many overlapping wavelets have their amplitudes drawn again with those that change."""
+_RATES = {
+    "birth_or_death": 1.1,
+    "split_or_merge": 0.1,
+    "regroup": 0.3,
+    "fisher_step": 0.4,
+    "pair_step": 0.2,
+    "kernel_step": 0.6,
+    "differential_evolution": 0.1,
+    "coordinate_step": 0.1,
+    "amplitude_step": 0.0,
+}
 ANY_SKY = np.full(4, 0.5)
 
 
@@ -73,8 +85,8 @@ class Family:
         self.polarizations = 2 if self.has_sky and settings.general_polarization else 1
         self.shape_dimension = len(self.prior.lowest)
 
-    def kinds(self, count_prior: Floats) -> list[Kind]:
-        """The wavelets, and then the sky if they have one."""
+    def kinds(self, count_prior: Floats, alone: bool) -> list[Kind]:
+        """The wavelets, and then the sky if they have one. `alone`: there is no other family."""
         shape = ("time", "frequency", "quality", "chirp")[: self.shape_dimension]
         amplitude = ("snr", "phase", "cross_snr", "cross_phase")[: 2 * self.polarizations]
         wavelets = Kind(
@@ -88,7 +100,9 @@ class Family:
             information=information,
             periodic=amplitude[1::2],
             reach=[0.03, 80.0, 20.0, 1.0][: len(shape)] / self.prior.widths,
-            moves=[Move("amplitudes", amplitudes.redraw_cluster, 0.15)],
+            moves=[Move("amplitudes", amplitudes.redraw_cluster, 0.1)],
+            rates=_RATES,
+            joint=alone,
         )
         return [wavelets, self._sky_kind()] if self.has_sky else [wavelets]
 
@@ -108,6 +122,7 @@ class Family:
             commit=sky_moves.commit,
             periodic=("ra", "psi"),
             moves=moves,
+            rates={"fisher_step": 0.0, "kernel_step": 0.5, "regroup": 0.3} if moves else {},
         )
 
     def workspace(self, whittle: Whittle | None = None, kind: int = 0) -> Wavelets:

@@ -75,7 +75,7 @@ class BurstSettings:
     """A fixed right ascension and declination, in radians."""
     priors: WaveletPriors = field(default_factory=WaveletPriors)
     noise: NoisePrior = NoisePrior(
-        min_knots=2, knot_spacing=4, knot_ratio=1.4, max_lines=100, line_widths=(0.05, 4.0)
+        min_knots=3, knot_spacing=4, knot_ratio=1.4, max_lines=100, line_widths=(0.05, 2.0)
     )
 
     def __post_init__(self) -> None:

@@ -28,7 +28,17 @@ from samplers.target import Configuration, Floats, Gaussians, Kind, Target
 
 _MOST_RUNGS = 48
 _COLDEST_END = 0.4
-NOISE_EFFORT = {"edges": (2.0, 0.6), "knots": (4.0, 0.1), "lines": (4.0, 0.1)}
+# A few knots far apart are better moved by whole jumps than by steps.
+_KNOT_RATES = {"birth_or_death": 0.2, "regroup": 0.7, "coordinate_step": 0.1}
+EFFORT = {
+    "edges": (3.0, 0.5),
+    "knots": (6.0, 0.1),
+    "lines": (6.0, 0.1),
+    "wavelets": (4.0, 0.8),
+    "glitch": (4.0, 0.6),
+    "sky": (1.5, 0.7),
+}
+"""Factors on each kind's moves, for the cold rung and for the others."""
 
 
 class Workspace(Struct):
@@ -69,9 +79,11 @@ def reset(workspace: Workspace, replica: Replica, rng: np.random.Generator) -> f
     return 0.0
 
 
-def _hurried(kind: Kind) -> Kind:
-    """The spectrum hardly depends on temperature, so spend its moves on the rung that is kept."""
-    cold, hot = NOISE_EFFORT[kind.name.partition("_")[0]]
+def _with_effort(kind: Kind) -> Kind:
+    """The cold rung must give the posterior, the hot ones only an evidence, which needs less."""
+    cold, hot = EFFORT[kind.name.partition("_")[0]]
+    if kind.name.startswith("knots"):
+        kind = replace(kind, rates={**kind.rates, **_KNOT_RATES})
     moves = moves_for(kind)
     rates = {name: 0.0 for name in STANDARD_MOVES}
     rates |= {move.name: cold * move.rate for move in moves if move.name in rates}
@@ -122,10 +134,12 @@ class BurstTarget(Target):
         for name in segment.detectors if glitches else ():
             self.families.append(Family(segment, settings, reference, [name], is_signal=False))
 
-        self.kinds, self.first_kinds = [_hurried(kind) for kind in self.noise.kinds], []
+        count_prior = np.ones(settings.priors.max_wavelets + 1)
+        self.kinds, self.first_kinds = list(self.noise.kinds), []
         for family in self.families:
             self.first_kinds.append(len(self.kinds))
-            self.kinds += family.kinds(np.ones(settings.priors.max_wavelets + 1))
+            self.kinds += family.kinds(count_prior, alone=len(self.families) == 1)
+        self.kinds = [_with_effort(kind) for kind in self.kinds]
         self.observables = [*self.noise.observables, *["snr"] * bool(self.families)]
         if any(family.has_sky for family in self.families):
             self.observables += ["time_delay", "ring_position"]

@@ -17,7 +17,7 @@ from samplers.structs import Matrix, Struct, Vector
 
 TIME, FREQUENCY, QUALITY, CHIRP = range(4)
 SIGNAL_TAIL, GLITCH_TAIL = 5, 3
-SUPPORT = 12.0
+SUPPORT = 9.0
 """A wavelet is cut where it has fallen to exp(-SUPPORT) of its peak."""
 _STRIDE = 32
 

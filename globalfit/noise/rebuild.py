@@ -11,13 +11,17 @@ from globalfit.noise.knots import adopt_new_curve, draw_new_curve, gather_nodes
 from globalfit.noise.lines import add_line
 from globalfit.noise.spline import are_spaced, insert_knot, set_edges
 from globalfit.noise.whittle import Whittle
+from samplers import vector_math
 from samplers.compiled import entry_point, kernel
 from samplers.mixture import first_above
 from samplers.replica import Replica
 from samplers.structs import Matrix, Struct, Vector
 
 LEVEL_POSITIONS = ("low", "middle", "high")
-"""The smooth spectrum is watched for convergence in the middle of each third of the band."""
+"""The mean of ln S over each third of the band is watched for convergence.
+
+That is the whole spectrum: under a broad line, the data say nothing of the spline alone.
+"""
 
 
 class NoiseWorkspace(Struct):
@@ -53,7 +57,11 @@ def reset_noise(noise: NoiseWorkspace, replica: Replica) -> None:
             replica.log_base = -np.inf
         _adopt_whole_curve(channel)
         for place in range(places):
-            level = channel.log_smooth[first_above(channel.grid, (place + 0.5) / places)]
+            start = min(first_above(channel.grid, place / places), channel.grid.size - 1)
+            weights = channel.weights[start : first_above(channel.grid, (place + 1) / places) + 1]
+            level = 0.0
+            for weight in range(weights.size):
+                level -= vector_math.log(weights[weight]) / weights.size
             replica.observables[index * places + place] = level + math.log(4.0 / noise.duration)
 
 
