@@ -134,7 +134,8 @@ def _swap(ladder: Ladder, rng: np.random.Generator) -> None:
         colder, hotter = replicas[rung], replicas[rung + 1]
         gain = (ladder.betas[rung] - ladder.betas[rung + 1]) * (hotter.log_ratio - colder.log_ratio)
         chance = math.exp(gain) if gain < 0.0 else 1.0
-        ladder.rejected_swaps[rung] += 1.0 - chance
+        # Rounded, so that the sum is exact however the run is cut into slices.
+        ladder.rejected_swaps[rung] += np.rint((1.0 - chance) * 2.0**20) / 2.0**20
         if rng.random() < chance:
             replicas[rung], replicas[rung + 1] = hotter, colder
             headings[rung], headings[rung + 1] = headings[rung + 1], headings[rung]

@@ -125,7 +125,7 @@ class Bumps(Target):
     observables = ("residual",)
     max_rungs = 16
 
-    def __init__(self, count_prior=(3, 2, 2, 1, 1), has_information=True, redraw=redraw):
+    def __init__(self, count_prior=(3, 2, 2, 1, 1), linear=True):
         truth = np.array([[0.25, 0.4, 0.9], [0.98, 0.7, 0.6]])
         self.data = signal(truth) + np.random.default_rng(5).standard_normal(POINTS)
         self.reset = reset
@@ -133,14 +133,15 @@ class Bumps(Target):
             Kind(
                 name="bumps",
                 parameters=("centre", "width", "height"),
-                amplitudes=1,
+                amplitudes=int(linear),
+                joint=not linear,
                 periodic=("centre",),
-                reach=(0.2, 1.0),
+                reach=(0.2, 1.0) if linear else (0.2, 1.0, 1.0),
                 count_prior=count_prior,
                 evaluate=evaluate,
                 commit=commit,
                 redraw=redraw,
-                information=information if has_information else None,
+                information=information if linear else None,
             )
         ]
 
@@ -152,6 +153,8 @@ class Bumps(Target):
         return unit * [1, 0.08, TALLEST] + [0, 0.02, 0]
 
     def suggest(self, states, warm_up_round, rng):
+        if self.kinds[0].joint:
+            return {}
         precisions = np.array([[[900.0, 40], [40, 30]], [[100, 0], [0, 20]]])
         return {"bumps": Gaussians(np.ones(2), np.array([[0.01, 0.3], [0.6, 0.8]]), precisions)}
 
