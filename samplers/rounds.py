@@ -174,7 +174,7 @@ def assess(
         )
     if ladder.betas.size > 1:
         exploring = target.exploring_trips if state.likelihood_calls < _EXPLORING_CALLS else 0
-        if state.tally.round_trips < max(settings.chains, exploring):
+        if target.needs_round_trips and state.tally.round_trips < max(settings.chains, exploring):
             shortfalls.append(f"the ladders made only {state.tally.round_trips} round trips")
         if not shortfalls:
             finite = np.nan_to_num(ladder.log_ratio, neginf=-1e300)

@@ -155,6 +155,9 @@ class Target(ABC):
         Each is a fresh chance to find a mode that all the chains have missed.
     search_calls
         Likelihood calls that the first `suggest` spent, to be counted with the run's.
+    needs_round_trips
+        False if the model's own moves cross every transition of the ladder. The chains must
+        still agree on every rung and on the evidence.
     sweeps_per_draw
         The thinning that a run starts with. Swaps are tried once per sweep.
     releases_gil
@@ -166,6 +169,7 @@ class Target(ABC):
     observables: Sequence[str] = ()
     max_rungs: int = 1
     hottest_beta: float = 0.0
+    needs_round_trips: bool = True
     exploring_trips: int = 0
     search_calls: int = 0
     sweeps_per_draw: int = 1

@@ -100,5 +100,7 @@ def _require_possible(
         }
         for option in filter(options.get, options):
             raise InputError(f"{option} needs two or more detectors")
+    if settings.method == "nested" and "joint" in model.models:
+        raise InputError("the joint model needs the rjmcmc sampler")
     if psd is not None and set(model.models) == {"noise"}:
         raise InputError("with a given spectrum, the noise model alone has nothing to fit")

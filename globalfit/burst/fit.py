@@ -107,12 +107,10 @@ def fit_burst(
 ) -> BurstFit:
     """Fit the chosen models. `psd` [detector, bin] replaces the sampled spectrum.
 
-    `checkpoint` is a folder, and `settings.max_time` is shared among the runs.
+    The first run saves to `checkpoint`, and the others beside it. `settings.max_time` is shared among the runs.
     """
     model, settings, started = model or BurstSettings(), settings or Settings(), monotonic()
-    targets, runs = _targets(segment, model, psd), {}
-    if checkpoint:
-        checkpoint.mkdir(exist_ok=True)
+    targets, runs = _targets(segment, model, psd, settings.method), {}
     for done, (name, target) in enumerate(targets.items()):
         # Each run has its own streams, so that the errors of the Bayes factors are independent.
         seed = np.random.SeedSequence([settings.seed, *name.encode()]).generate_state(1).item()
@@ -126,20 +124,28 @@ def fit_burst(
         result = engine.run(
             target,
             replace(settings, seed=seed, max_time=time_left and share * time_left),
-            checkpoint=checkpoint and checkpoint / name,
+            checkpoint=checkpoint
+            and checkpoint.with_name(checkpoint.name + f"_{name}" * bool(done)),
             progress=report,
         )
         runs[name] = Sampled(name.partition("_")[0], target, result)
     return BurstFit(segment, model, runs)
 
 
-def _targets(segment: Segment, model: BurstSettings, psd: Floats | None) -> dict[str, BurstTarget]:
+def _targets(
+    segment: Segment, model: BurstSettings, psd: Floats | None, method: str = "rjmcmc"
+) -> dict[str, BurstTarget]:
     reference = clean_spectrum(segment, model) if psd is None else psd
 
     def target(part: Segment, spectrum: Floats, signal: bool, glitches: bool) -> BurstTarget:
-        known = psd is not None
         return BurstTarget(
-            part, model, spectrum, signal=signal, glitches=glitches, known_spectrum=known
+            part,
+            model,
+            spectrum,
+            signal=signal,
+            glitches=glitches,
+            known_spectrum=psd is not None,
+            may_be_empty=method != "nested",
         )
 
     targets = {}

@@ -19,6 +19,7 @@ from globalfit.noise.estimate import periodogram, rough_spectrum
 from globalfit.noise.model import NoiseModel
 from globalfit.noise.rebuild import NoiseWorkspace, reset_noise
 from globalfit.noise.whittle import clear_signals, set_log_likelihood
+from globalfit.run_folder import digest
 from samplers.compiled import hook
 from samplers.evidence import Evidence, LadderDraws
 from samplers.moves import STANDARD_MOVES, moves_for
@@ -95,9 +96,12 @@ class BurstTarget(Target):
     """A signal, if `signal`, and a glitch in each detector, if `glitches`, in the segment's noise.
 
     Every count is sampled uniformly from zero, because the empty state anchors the evidence;
-    `prior_weights` turns that into the models' own priors. `reference` is a rough spectrum, or the
+    `prior_weights` turns that into the models' own priors. Nested sampling needs no anchor, and
+    counts from one. `reference` is a rough spectrum, or the
     true one if `known_spectrum`.
     """
+
+    needs_round_trips = False  # births and deaths cross between counts on every rung
 
     def __init__(
         self,
@@ -108,6 +112,7 @@ class BurstTarget(Target):
         signal: bool = False,
         glitches: bool = False,
         known_spectrum: bool = False,
+        may_be_empty: bool = True,
     ) -> None:
         self.segment, self.settings, self.reset = segment, settings, reset
         self.has_signal, self.has_glitches = signal, glitches
@@ -134,7 +139,7 @@ class BurstTarget(Target):
         for name in segment.detectors if glitches else ():
             self.families.append(Family(segment, settings, reference, [name], is_signal=False))
 
-        count_prior = np.ones(settings.priors.max_wavelets + 1)
+        count_prior = np.r_[float(may_be_empty), np.ones(settings.priors.max_wavelets)]
         self.kinds, self.first_kinds = list(self.noise.kinds), []
         for family in self.families:
             self.first_kinds.append(len(self.kinds))
@@ -216,9 +221,12 @@ class BurstTarget(Target):
         when_empty = [0.0 if family.is_signal else no_glitch for family in self.families]
         return np.prod(np.where(counts[..., self.first_kinds] > 0, 1.0, when_empty), axis=-1)
 
+    def fingerprint(self) -> str:
+        return digest(self.segment.data, self.noise.reference) + repr(self.settings)
+
     def evidence(self, draws: LadderDraws) -> Evidence | None:
         """ln B against noise, where a model with glitches must have at least one."""
-        if self.max_rungs == 1:
+        if self.max_rungs == 1 or self.kinds[self.first_kinds[0]].fewest:
             return None
         present, cold = draws.counts[..., self.first_kinds] > 0, draws.counts[:, :, 0]
         weights, most = self.prior_weights(cold), self.settings.priors.max_wavelets
