@@ -66,6 +66,7 @@ def rules_of(kind: Kind) -> KindRules:
         fewest=kind.fewest,
         most=kind.most,
         log_count_weight=log_prior + [math.lgamma(count + 1) for count in counts],
+        floor_shift=np.zeros(kind.most + 1),
         evaluate=kind.evaluate,
         commit=kind.commit,
         redraw=kind.redraw or kind.commit,

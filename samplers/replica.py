@@ -26,6 +26,7 @@ class KindRules(Struct):
     fewest: int
     most: int
     log_count_weight: Vector  # ln p(n) + ln n!, as the components carry no labels
+    floor_shift: Vector  # [count]: what nested sampling adds to the floor
     evaluate: Hook
     commit: Hook
     redraw: Hook

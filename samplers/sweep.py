@@ -56,15 +56,29 @@ class Recording(Struct):
 
 
 @kernel
+def _new_count(replica: Replica, kind: int) -> int:
+    count = replica.counts[kind]
+    for index in range(replica.added_count):
+        count += replica.kind_of[replica.added[index]] == kind
+    for index in range(replica.removed_count):
+        count -= replica.kind_of[replica.removed[index]] == kind
+    return count
+
+
+@kernel
+def _floor_shift(replica: Replica) -> float:
+    total = 0.0
+    for kind in range(replica.counts.size):
+        total += replica.kinds[kind].floor_shift[_new_count(replica, kind)]
+    return total
+
+
+@kernel
 def _log_count_ratio(replica: Replica) -> float:
     """The change in the prior weight of the counts; -inf beyond their limits."""
     total = 0.0
     for kind in range(replica.counts.size):
-        new = old = replica.counts[kind]
-        for index in range(replica.added_count):
-            new += replica.kind_of[replica.added[index]] == kind
-        for index in range(replica.removed_count):
-            new -= replica.kind_of[replica.removed[index]] == kind
+        new, old = _new_count(replica, kind), replica.counts[kind]
         if new != old:
             rules = replica.kinds[kind]
             if new > rules.most:
@@ -113,7 +127,7 @@ def _attempt(ladder: Ladder, replica: Replica, move: int, rng: np.random.Generat
     ladder.likelihood_calls += 1
     if replica.new_log_base == -np.inf:
         return
-    if ladder.has_floor and not replica.new_log_ratio > ladder.floor:
+    if ladder.has_floor and not replica.new_log_ratio > ladder.floor + _floor_shift(replica):
         return
     if ladder.likelihood_on:
         log_odds += replica.new_log_base - replica.log_base
