@@ -14,31 +14,38 @@ from dynesty.sampler import Sampler
 from samplers.draws import Draws
 from samplers.target import Floats
 
-Walker = Callable[[Draws, float], Draws]
-"""Takes starting points and a floor on `log_ratio`, and gives where the walks from them end."""
+
+class Points(NamedTuple):
+    states: Draws
+    levels: Floats
+
+
+Walker = Callable[[Draws, float], Points]
+"""Takes starting points and a floor on their levels, and gives where the walks from them end."""
 
 
 class Layout(NamedTuple):
-    """dynesty's vector: ln L, counts, `log_base`, observables, then rows padded to `capacity`."""
+    """dynesty's vector: level, `log_ratio`, counts, `log_base`, observables, and padded rows."""
 
     kinds: int
     observables: int
     capacity: int
     width: int
 
-    def vectors(self, points: Draws) -> Floats:
-        rows = np.zeros((points.length, self.capacity, self.width))
-        rows[self._used(points.counts[:, 0])] = points.rows
-        parts = points.log_ratio, points.counts[:, 0], points.log_base, points.observables
-        return np.column_stack([*parts, rows.reshape(points.length, -1)])
+    def vectors(self, points: Points) -> Floats:
+        states, levels = points
+        rows = np.zeros((states.length, self.capacity, self.width))
+        rows[self._used(states.counts[:, 0])] = states.rows
+        parts = states.log_ratio, states.counts[:, 0], states.log_base, states.observables
+        return np.column_stack([levels, *parts, rows.reshape(states.length, -1)])
 
-    def points(self, vectors: Floats) -> Draws:
-        ends = np.cumsum([1, self.kinds, 1, self.observables])
-        log_ratio, counts, log_base, observables, rows = np.split(vectors, ends, axis=1)
+    def points(self, vectors: Floats) -> Points:
+        ends = np.cumsum([1, 1, self.kinds, 1, self.observables])
+        levels, log_ratio, counts, log_base, observables, rows = np.split(vectors, ends, axis=1)
         counts = counts.astype(np.int64)
         rows = rows.reshape(len(vectors), self.capacity, self.width)[self._used(counts)]
         traces = log_ratio.copy(), log_base[:, 0].copy(), observables.copy()
-        return Draws(counts[:, None], *traces, rows, 1)
+        return Points(Draws(counts[:, None], *traces, rows, 1), levels[:, 0].copy())
 
     def _used(self, counts: np.ndarray) -> np.ndarray:
         return np.arange(self.capacity) < counts.sum(axis=1, keepdims=True)
@@ -59,7 +66,8 @@ class _CompiledWalks(InternalSampler):
         self.walker, self.layout = walker, layout
 
     def prepare_sampler(self, *, loglstar: float, points: list[Floats], **_: Any) -> list[Any]:
-        ends = self.layout.vectors(self.walker(self.layout.points(np.array(points)), loglstar))
+        starts = self.layout.points(np.array(points)).states
+        ends = self.layout.vectors(self.walker(starts, loglstar))
         return [SamplerReturn(end, end, float(end[0]), 1, [], None, None) for end in ends]
 
     @staticmethod
@@ -68,12 +76,9 @@ class _CompiledWalks(InternalSampler):
 
 
 def replace_worst(
-    live: Draws, iterations: int, walker: Walker, layout: Layout, rng: np.random.Generator
-) -> tuple[Draws, Draws]:
-    """Run dynesty for about `iterations`, or up to a last plateau; return the dead and the living.
-
-    The live points must not all be tied.
-    """
+    live: Points, iterations: int, walker: Walker, layout: Layout, rng: np.random.Generator
+) -> tuple[Points, Points]:
+    """Run dynesty for about `iterations`, and return the dead points and the living."""
     vectors = layout.vectors(live)
     sampler = Sampler(
         loglikelihood=SimpleNamespace(save_evaluation_history=False),
@@ -86,7 +91,7 @@ def replace_worst(
         pool=SimpleNamespace(map=map),
         use_pool={},
         # The floor rises while the queue drains: this length wastes an eighth of the walks.
-        queue_size=max(min(live.length, iterations) // 4, 1),
+        queue_size=max(min(len(vectors), iterations) // 4, 1),
         bound_update_interval=np.inf,
         first_bound_update={},
         bound_enlarge=1.0,
@@ -96,7 +101,5 @@ def replace_worst(
     for step in sampler.sample(dlogz=None, save_bounds=False):
         dead.append(step.ustar)
         if len(dead) >= 0.9 * iterations and not sampler.queue:
-            break
-        if sampler.live_logl.min() == sampler.live_logl.max():
             break
     return layout.points(np.array(dead)), layout.points(sampler.live_u)

@@ -1,8 +1,8 @@
 """From nested runs to the evidence at each count, the count posterior and equal-weight draws.
 
 A run at fixed counts measures their evidence alone. Its components carry no labels, as its moves
-pick them at random, so each of the k! orders is counted without a correction. Runs with free
-counts measure the odds between counts far better, but share one error in their total. Least
+pick them at random, so each of the k! orders is counted without a correction. Runs that share
+several counts measure the odds between counts far better, but share one error in their total. Least
 squares combines the two.
 """
 
@@ -15,36 +15,21 @@ import numpy as np
 from scipy import special
 
 from samplers.draws import Draws, Integers
+from samplers.nested.counts import Cell, counted_kinds
 from samplers.nested.integral import Integral, integrate
-from samplers.nested.run import Run, joined
+from samplers.nested.run import Run, joined, taken
 from samplers.target import Floats, Target
-
-Cell = tuple[int, ...]
-"""A count for each of the `counted_kinds`."""
 
 _UNMEASURED = 1e4  # the variance of ln Z at counts that had no run of their own
 _FEWEST_POINTS = 5.0
 _KINSHIP = 0.5  # the share by which walks' memory of their starts may add to the counting noise
 
 
-def counted_kinds(target: Target) -> list[int]:
-    """The kinds whose counts the evidence is given for."""
-    return [i for i, kind in enumerate(target.kinds) if kind.tempered and kind.fewest < kind.most]
-
-
-def log_prior(target: Target, cell: Cell) -> float:
-    priors = map(target.count_probabilities, counted_kinds(target))
-    chances = [p[n] if 0 <= n < p.size else 0.0 for p, n in zip(priors, cell, strict=True)]
-    with np.errstate(divide="ignore"):
-        return float(np.log(chances).sum())
-
-
 def groups(target: Target, runs: Sequence[Run]) -> dict[Cell | None, list[Run]]:
-    """Runs by their counts; None stands for free ones."""
+    """Runs by their counts; None stands for shared ones."""
     found: dict[Cell | None, list[Run]] = {}
     for run in runs:
-        cell = None if run.is_free else tuple(run.counts[counted_kinds(target)].tolist())
-        found.setdefault(cell, []).append(run)
+        found.setdefault(run.scope.cell(target), []).append(run)
     return found
 
 
@@ -71,12 +56,14 @@ class Merged(NamedTuple):
         return self.integral.log_evidence + np.log(shares), covariance
 
 
-def merge(runs: Sequence[Run]) -> Merged:
+def merge(target: Target, runs: Sequence[Run]) -> Merged:
     records = [run.record for run in runs if run.record]
-    firsts = np.cumsum([0, *(record.log_ratios.size for record in records)])
+    firsts = np.cumsum([0, *(record.levels.size for record in records)])
     places = [run.kept_places + first for run, first in zip(runs, firsts, strict=False)]
     points = joined([run.kept for run in runs if run.kept])
-    return Merged(integrate(records), points, np.concatenate(places))
+    integral = integrate(records)
+    log_evidence = integral.log_evidence + runs[0].scope.log_norm(target)
+    return Merged(integral._replace(log_evidence=log_evidence), points, np.concatenate(places))
 
 
 def _effective_size(weights: Floats) -> float:
@@ -89,6 +76,7 @@ class Estimate(NamedTuple):
     cells: list[Cell]
     terms: Floats
     covariance: Floats
+    mean_log_ratios: Floats
     fixed_terms: Floats  # from the cell's own runs alone, or NaN
     fixed_variances: Floats
     misfit: tuple[float, int]  # chi-square between fixed and free runs, and its degrees of freedom
@@ -117,7 +105,7 @@ class Estimate(NamedTuple):
 
 def estimate(target: Target, runs: Sequence[Run]) -> Estimate | None:
     """None if no run found a point of non-zero likelihood."""
-    merged = {cell: merge(group) for cell, group in groups(target, runs).items()}
+    merged = {cell: merge(target, group) for cell, group in groups(target, runs).items()}
     merged = {cell: part for cell, part in merged.items() if part.points.length}
     if not merged:
         return None
@@ -127,13 +115,13 @@ def estimate(target: Target, runs: Sequence[Run]) -> Estimate | None:
     )
     cells: list[Cell] = [tuple(cell) for cell in unique.tolist()]
     ends = np.cumsum([part.points.length for part in merged.values()])
-    cells_of = dict(zip(merged, np.split(cell_of.ravel(), ends), strict=False))
+    cells_of = dict(zip(merged, np.split(cell_of, ends), strict=False))
     sizes = {key: _sizes(part.weights, cells_of[key], len(cells)) for key, part in merged.items()}
 
     fixed_terms, fixed_variances = np.full((2, len(cells)), np.nan)
     for index, cell in enumerate(cells):
         if cell in merged:
-            fixed_terms[index] = merged[cell].integral.log_evidence + log_prior(target, cell)
+            fixed_terms[index] = merged[cell].integral.log_evidence
             fixed_variances[index] = merged[cell].integral.variance
     measured = np.isfinite(fixed_terms)
     terms, misfit = fixed_terms.copy(), (0.0, 0)
@@ -154,10 +142,13 @@ def estimate(target: Target, runs: Sequence[Run]) -> Estimate | None:
         for key, part in merged.items()
         for own in [cells_of[key]]
     ]
+    plain = np.concatenate([part.weights for part in merged.values()])
+    means = np.bincount(cell_of, plain * points.log_ratio[:, 0]) / np.bincount(cell_of, plain)
     return Estimate(
         cells,
         terms,
         covariance,
+        means,
         fixed_terms,
         fixed_variances,
         misfit,
@@ -181,12 +172,5 @@ def equal_weight_draws(
     for chain in chains:
         marks = (np.arange(size) + rng.random()) / size * chain.weights.sum()
         chosen = np.searchsorted(np.cumsum(chain.weights), marks).clip(max=chain.weights.size - 1)
-        draws.append(_taken(chain.points, rng.permutation(chosen)))
+        draws.append(taken(chain.points, rng.permutation(chosen)))
     return draws
-
-
-def _taken(points: Draws, chosen: Integers) -> Draws:
-    sizes = points.counts.sum(axis=(1, 2))
-    shifts = np.cumsum(sizes)[chosen] - np.cumsum(sizes[chosen])
-    rows = points.rows[np.arange(sizes[chosen].sum()) + np.repeat(shifts, sizes[chosen])]
-    return Draws._make([*(array[chosen] for array in points[:-2]), rows, 1])

@@ -12,7 +12,8 @@ from samplers import rounds
 from samplers.checkpoint import load_checkpoint, save_checkpoint
 from samplers.engine import Progress, run_identity
 from samplers.nested import plan
-from samplers.nested.combine import counted_kinds
+from samplers.nested.bridge import Points
+from samplers.nested.counts import Scope, counted_kinds
 from samplers.nested.integral import Record
 from samplers.nested.pilot import Pilot, run_pilot
 from samplers.nested.proposals import Proposals
@@ -42,7 +43,7 @@ class NestedState(NamedTuple):
     wall_seconds: float = 0.0
 
 
-_RECORDS = (*rounds.RECORDS, NestedState, Pilot, Run, Record, Proposals)
+_RECORDS = (*rounds.RECORDS, NestedState, Pilot, Points, Scope, Run, Record, Proposals)
 
 
 def run_nested(
@@ -108,43 +109,44 @@ class _Fit:
         for index, run in zip(chosen, self.workers.map(self.stages.advance, tasks), strict=True):
             runs[index] = run
         self.state = self.state._replace(runs=runs)
-        run, kinds = runs[chosen[0]], counted_kinds(self.target)
-        held = ", ".join(f"n_{self.target.kinds[kind].name} = {run.counts[kind]}" for kind in kinds)
-        stage = "nested runs" if run.is_free else f"nested runs at {held}"
+        run, stage = runs[chosen[0]], "nested runs"
+        if cell := run.scope.cell(self.target):
+            names = (self.target.kinds[kind].name for kind in counted_kinds(self.target))
+            stage += " at " + ", ".join(
+                f"n_{name} = {n}" for name, n in zip(names, cell, strict=True)
+            )
         self.report(Progress(stage, self.stages.fraction(run), self.note))
 
     def _planned(self) -> NestedState:
         """What follows once every run so far has finished."""
         target, settings, state = self.target, self.settings, self.state
-        effort, growth = _EFFORTS[state.attempt], 1.0
-        has_free_runs = any(run.is_free for run in state.runs)
-        wanted = [] if has_free_runs else plan.cells_wanted(target, state.pilot, state.runs)
-        if cells := plan.affordable(target, wanted, state.runs):
+        pilot, runs, effort, growth = state.pilot, state.runs, _EFFORTS[state.attempt], 1.0
+        wanted = plan.cells_wanted(target, pilot, runs)
+        if cells := plan.affordable(target, wanted, runs):
             return state._replace(
-                runs=plan.with_fixed_runs(target, settings, state.runs, cells, effort)
+                runs=plan.with_fixed_runs(target, settings, pilot, runs, cells, effort)
             )
-        if state.runs and not wanted:
-            state = state._replace(complete_runs=len(state.runs))
+        if runs:
+            state = state._replace(complete_runs=len(runs))
             verdict = self._verdict(state)
-            growth, sweeps = verdict.growth, sum(run.sweeps for run in state.runs)
             if verdict.evidence:
                 self.note = f"ln Z {verdict.evidence.value:.2f} +- {verdict.evidence.error:.2f}"
-            hopeless = has_free_runs and (
-                verdict.evidence is None or (verdict.disagrees and effort == _EFFORTS[-1])
+            is_hopeless = (
+                bool(wanted)
+                or verdict.evidence is None
+                or (verdict.disagrees and effort == _EFFORTS[-1])
+                or sum(run.sweeps for run in runs) >= settings.max_sweeps * settings.chains
             )
-            if (
-                verdict.diagnostics.converged
-                or hopeless
-                or sweeps >= settings.max_sweeps * settings.chains
-            ):
+            if verdict.diagnostics.converged or is_hopeless:
                 return state._replace(is_finished=True)
-            if verdict.disagrees and has_free_runs:
-                calls = state.discarded_calls + sum(run.likelihood_calls for run in state.runs)
+            if verdict.disagrees:
+                calls = state.discarded_calls + sum(run.likelihood_calls for run in runs)
                 return state._replace(
                     runs=[], complete_runs=0, attempt=state.attempt + 1, discarded_calls=calls
                 )
+            growth = verdict.growth
         return state._replace(
-            runs=plan.with_free_runs(target, settings, state.runs, growth, effort)
+            runs=plan.with_shared_runs(target, settings, pilot, runs, growth, effort)
         )
 
     def _verdict(self, state: NestedState) -> Verdict:

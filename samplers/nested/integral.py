@@ -15,7 +15,7 @@ from samplers.target import Floats
 class Record(NamedTuple):
     """What one run says about the volume of the prior above each likelihood."""
 
-    log_ratios: Floats  # of the dead points in order, and at the end of the live ones
+    levels: Floats  # of the dead points in order, and at the end of the live ones
     live_count: int
     replaced: int  # how many of those points had a replacement
     finite_draws: int  # of `prior_draws`, those with a likelihood above zero
@@ -46,15 +46,14 @@ class Integral(NamedTuple):
 def integrate(records: Sequence[Record]) -> Integral:
     """Merge runs over the same prior into one with all their live points (Higson et al. 2019).
 
-    A death shrinks ln X by 1/n, with the variance 1/n^2. Points on a plateau are not counted as
-    replaced until all of it is gone (Fowlie et al. 2021), which measures its volume.
+    A death shrinks ln X by 1/n, with the variance 1/n^2.
     """
-    log_ratios = np.concatenate([record.log_ratios for record in records])
-    order = np.argsort(log_ratios, kind="stable")
-    if not log_ratios.size:
-        return Integral(-np.inf, log_ratios, order, order, 0.0)
-    rising = log_ratios[order]
-    births = np.sort(np.concatenate([record.log_ratios[: record.replaced] for record in records]))
+    levels = np.concatenate([record.levels for record in records])
+    order = np.argsort(levels, kind="stable")
+    if not levels.size:
+        return Integral(-np.inf, levels, order, order, 0.0)
+    rising = levels[order]
+    births = np.sort(np.concatenate([record.levels[: record.replaced] for record in records]))
     alive = sum(record.live_count for record in records) + np.searchsorted(births, rising)
     alive -= np.arange(rising.size)
     log_inside = -np.cumsum(1 / alive)

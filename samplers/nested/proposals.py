@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from samplers.chain import Runner, rules_of
-from samplers.clustering import fit_kernels
-from samplers.draws import Draws, Integers, Tally
+from samplers.chain import Runner
+from samplers.clustering import learn
+from samplers.draws import Draws, Tally
+from samplers.joint_learning import learn_joint, no_joint_models
+from samplers.nested.bridge import Points
+from samplers.nested.counts import Scope, counted_kinds
 from samplers.nested.pilot import Pilot
+from samplers.nested.relocate import birth_or_relocate
+from samplers.nested.walk import BLUR
 from samplers.sweep import Ladder
 from samplers.target import Floats, Gaussians, Target
-from samplers.tuning import Learned, schedule, tuned_steps
+from samplers.tuning import schedule, tuned_steps
 
-_FEWEST_SWEEPS, _FIRST_SWEEPS, _MOST_SWEEPS = 6.0, 8.0, 40.0
-_WANTED_CORRELATION = 0.1
+_FEWEST_SWEEPS, _FIRST_SWEEPS, _MOST_SWEEPS = 6.0, 8.0, 24.0
+_WANTED_CORRELATION = 0.2
 _STEEPEST = 8.0
 _PRIOR_PRECISION = 12.0
-_COUNT_MOVES = ("birth_or_death", "split_or_merge")
+_JOINT_SHARE = 0.5
+_FEWEST_STATES, _STATES_PER_PARAMETER = 150, 40
 
 
 class Proposals(NamedTuple):
-    shapes: list[Floats]  # [kind]: those that walks passed lately
+    recent: Draws  # states that walks passed
     mean_counts: Floats  # [1, kind]
     steps: Floats  # [1, move]
     sweeps: float
@@ -37,14 +42,14 @@ class Proposals(NamedTuple):
 
 def first_proposals(pilot: Pilot, effort: float) -> Proposals:
     tuning = pilot.tuning
-    shapes = [learned.history.shapes[:0] for learned in tuning.learned]
-    return Proposals(shapes, tuning.mean_counts, tuning.steps, _FIRST_SWEEPS, effort)
+    nothing = pilot.best.selected(np.zeros(pilot.best.length, bool))
+    return Proposals(nothing, tuning.mean_counts, tuning.steps, _FIRST_SWEEPS, effort)
 
 
-def _slope(log_ratios: Floats) -> float:
+def _slope(levels: Floats) -> float:
     """-d ln X / d ln L: the beta whose tempered posterior lies where the live points are."""
-    rise = np.quantile(log_ratios, 1 - 1 / math.e) - log_ratios.min()
-    return 1 / max(float(rise), 1 / _STEEPEST)
+    rise = float(np.quantile(levels, 1 - 1 / math.e) - levels.min())
+    return min(1 / rise, _STEEPEST) if rise > 100 * BLUR else 1.0
 
 
 def _guides(peaks: Gaussians, suggested: Gaussians, cooling: list[float]) -> Gaussians:
@@ -58,44 +63,52 @@ def _guides(peaks: Gaussians, suggested: Gaussians, cooling: list[float]) -> Gau
 
 
 def ladder_for(
-    runner: Runner, counts: Integers, proposals: Proposals, level: tuple[Draws, float] | None
+    runner: Runner, scope: Scope, proposals: Proposals, reached: tuple[Points, float] | None
 ) -> Ladder:
-    """A ladder of one rung for a stage. A negative count is free.
+    """A ladder of one rung for a stage.
 
-    `level` is the live points and the pilot's typical `log_ratio`, or None at the prior.
+    `reached` is the live points and the pilot's typical `log_ratio`, or None at the prior.
     """
     target, tuning, beta = runner.target, runner.tuning, 0.0
     learned, suggested = list(tuning.learned), list(tuning.suggested)
-    if level:
-        beta, gap = _slope(level[0].log_ratio), level[1] - level[0].log_ratio.min()
+    if reached:
+        beta, gap = _slope(reached[0].levels), reached[1] - reached[0].states.log_ratio.min()
     for index, kind in enumerate(target.kinds):
-        if kind.tempered:
-            learned[index] = Learned(*fit_kernels(proposals.shapes[index]))
-            if level:
+        if kind.tempered and kind.shape_dimension:
+            learned[index] = learn(proposals.recent.components(0, index)[:, : kind.shape_dimension])
+            if reached:
                 # A peak that the live points have yet to meet clears the floor out to the second.
                 cooling = [min(beta, 1.0), kind.dimension / (kind.dimension + 2 * max(gap, 0.0))]
                 suggested[index] = _guides(tuning.learned[index].kernels, suggested[index], cooling)
+    joint = no_joint_models(target.kinds)
+    if proposals.recent.length:
+        joint = learn_joint(target.kinds, [proposals.recent], joint)
     tuning = tuning._replace(
+        joint=joint,
+        joint_share=_JOINT_SHARE * bool(joint.learned),
         betas=np.array([beta]),
-        mean_counts=np.where(counts < 0, proposals.mean_counts, counts),
+        mean_counts=proposals.mean_counts,
         steps=proposals.steps,
         learned=learned,
         suggested=suggested,
     )
     ladder = Runner(target, tuning, runner).ladder()
-    _hold_counts(target, ladder, counts)
+    _confine(target, ladder, scope)
     _ration_untempered(target, ladder)
     return ladder
 
 
-def _hold_counts(target: Target, ladder: Ladder, counts: Integers) -> None:
-    ladder.replicas[0].kinds = [
-        rules_of(kind if count < 0 else replace(kind, count_prior=np.arange(count + 1) == count))
-        for kind, count in zip(target.kinds, counts, strict=True)
-    ]
-    for move, (kind, described) in enumerate(schedule(target.kinds)):
-        if counts[kind] == 0 or (counts[kind] > 0 and described.name in _COUNT_MOVES):
-            ladder.tries[0, move] = 0
+def _confine(target: Target, ladder: Ladder, scope: Scope) -> None:
+    """Impose the scope's counts and tilts."""
+    rules, moves = list(ladder.replicas[0].kinds), list(ladder.moves)
+    for kind in counted_kinds(target):
+        rules[kind] = scope.rules(target, kind)
+    for index, (kind, move) in enumerate(schedule(target.kinds)):
+        if rules[kind].fewest == rules[kind].most and move.name == "split_or_merge":
+            ladder.tries[0, index] = 0
+        if move.name == "birth_or_death" and target.kinds[kind].tempered:
+            moves[index] = birth_or_relocate
+    ladder.replicas[0].kinds, ladder.moves = rules, moves
 
 
 def _ration_untempered(target: Target, ladder: Ladder) -> None:
@@ -137,19 +150,19 @@ def relearned(
     Kernels fitted to the live points themselves would favour exactly the points that walks start
     from, which biases ln Z. States from the middle of many walks do not.
     """
-    mean_counts, shapes = visited.counts.mean(axis=0), list(proposals.shapes)
-    for index, kind in enumerate(target.kinds):
-        if kind.tempered and kind.shape_dimension:
-            new = visited.components(0, index)[:, : kind.shape_dimension]
-            new = new[np.sort(np.unique(new.sum(axis=1), return_index=True)[1])]
-            wanted = int(max(mean_counts[0, index], 1) * max(150, 40 * kind.shape_dimension))
-            shapes[index] = np.concatenate([shapes[index], new])[
-                -np.clip(len(new), wanted, 4 * wanted) :
-            ]
+    mean_counts, kinds = visited.counts.mean(axis=0), target.kinds
+    whole = sum(
+        n * kind.dimension for n, kind in zip(mean_counts[0], kinds, strict=True) if kind.joint
+    )
+    largest = max([whole, *(kind.shape_dimension for kind in kinds if kind.tempered)])
+    wanted = max(_FEWEST_STATES, _STATES_PER_PARAMETER * largest)
+    recent = proposals.recent.extended(visited)
+    age = np.arange(recent.length)[::-1]
+    recent = recent.selected(age < np.clip(visited.length, wanted, 4 * wanted))
     tally = Tally(ladder.attempts, ladder.acceptances, ladder.rejected_swaps, ladder.sweeps, 0)
     sweeps = proposals.sweeps
     if memory is not None:
         wanted_memory = _WANTED_CORRELATION**proposals.effort
         sweeps = np.clip(sweeps * math.exp(memory - wanted_memory), _FEWEST_SWEEPS, _MOST_SWEEPS)
     steps = tuned_steps(target.kinds, proposals.steps, tally)
-    return Proposals(shapes, mean_counts, steps, float(sweeps), proposals.effort)
+    return Proposals(recent, mean_counts, steps, float(sweeps), proposals.effort)

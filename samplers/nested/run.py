@@ -7,20 +7,19 @@ import time
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from samplers.chain import Runner
 from samplers.draws import Draws, Integers
 from samplers.errors import RunError
-from samplers.nested.bridge import Layout, replace_worst
+from samplers.nested.bridge import Layout, Points, replace_worst
+from samplers.nested.counts import Scope
 from samplers.nested.integral import Record
 from samplers.nested.pilot import Pilot
 from samplers.nested.proposals import Proposals, correlation, first_proposals, ladder_for, relearned
-from samplers.nested.walk import walk
+from samplers.nested.walk import draw_levels, walk
 from samplers.sweep import Ladder
 from samplers.target import Floats, Target
-
-FREE = -1
-"""In place of a count: the run samples it."""
 
 _LONGEST_STAGE = 200
 _LOG_REMAINDER = math.log(0.05)  # of Z, which the last live points may hold
@@ -29,13 +28,13 @@ _MOST_PRIOR_DRAWS = 100_000
 
 
 class Run(NamedTuple):
-    counts: Integers  # [kind]
+    scope: Scope
     chain: int
     live_count: int
     effort: float  # lengthens the walks
     random_state: dict[str, Any]
     record: Record | None = None  # None until the run begins
-    live: Draws | None = None  # None again once it ends
+    live: Points | None = None  # None again once it ends
     proposals: Proposals | None = None
     kept: Draws | None = None
     kept_places: Integers | None = None  # in the record
@@ -46,17 +45,13 @@ class Run(NamedTuple):
     def is_finished(self) -> bool:
         return self.record is not None and self.live is None
 
-    @property
-    def is_free(self) -> bool:
-        return bool(np.all(self.counts == FREE))
-
 
 class Stages:
     """Advances any run of one target. Threads may share it."""
 
     def __init__(self, target: Target, pilot: Pilot) -> None:
         self.target, self.pilot, self.runner = target, pilot, Runner(target, pilot.tuning)
-        self.typical_log_ratio, self.typical_counts = pilot.typical_log_ratio, pilot.typical_counts
+        self.typical_log_ratio = pilot.typical_log_ratio
 
     def advance(self, run: Run, seconds: float) -> Run:
         deadline, rng = time.monotonic() + seconds, np.random.default_rng(0)
@@ -74,31 +69,27 @@ class Stages:
     ) -> tuple[Integers, Floats]:
         """Counts and rows: tempered kinds from their priors, and the others from the pilot."""
         kinds, base = self.target.kinds, self.pilot.base[run.chain]
-        chosen = np.bincount(rng.permutation(max(size, base.length))[:size] % base.length)
-        sources = np.repeat(np.arange(chosen.size), chosen)
-        counts = base.counts[sources, 0]
+        sources = rng.permutation(max(size, base.length))[:size] % base.length
+        borrowed = taken(base, sources)
+        counts = borrowed.counts[:, 0].copy()
         for index, kind in enumerate(kinds):
             if kind.tempered:
-                prior = self.target.count_probabilities(index)
-                is_free = run.counts[index] == FREE
-                counts[:, index] = (
-                    rng.choice(prior.size, size, p=prior) if is_free else run.counts[index]
-                )
+                prior = special.softmax(run.scope.log_weights(self.target, index))
+                counts[:, index] = rng.choice(prior.size, size, p=prior)
         kind_of_row = np.repeat(np.tile(np.arange(len(kinds)), size), counts.ravel())
         rows = np.zeros((kind_of_row.size, base.rows.shape[1]))
         for index, kind in enumerate(kinds):
             if kind.tempered:
                 drawn = self.target.draw_allowed(index, int(counts[:, index].sum()), rng)
             else:
-                parts = np.split(base.components(0, index), np.cumsum(base.counts[:, 0, index]))
-                drawn = np.concatenate([parts[source] for source in sources])
+                drawn = borrowed.components(0, index)
             rows[kind_of_row == index, : drawn.shape[1]] = drawn
         return counts, rows
 
     def _begin(self, run: Run, rng: np.random.Generator) -> Run:
         """Draw from the prior until there are enough points of non-zero likelihood."""
         proposals = first_proposals(self.pilot, run.effort)
-        ladder = ladder_for(self.runner, run.counts, proposals, None)
+        ladder = ladder_for(self.runner, run.scope, proposals, None)
         live, drawn = None, 0
         while live is None or (live.length < run.live_count and drawn < _MOST_PRIOR_DRAWS):
             size = max(run.live_count, min(drawn, 2000))
@@ -115,27 +106,27 @@ class Stages:
         )
         if not found:
             return run._replace(likelihood_calls=drawn)
-        layout = _layout(ladder)
-        live = layout.points(layout.vectors(live)[np.arange(run.live_count) % found])
+        live = taken(live, np.arange(run.live_count) % found)
         # This parts the points that began as copies, and gives the first states to learn from.
         live, visited = walk(
             ladder, live.counts[:, 0], live.rows, -np.inf, proposals.walk_sweeps, rng
         )
         proposals = relearned(self.target, proposals, ladder, visited, None)
-        return _charged(run, ladder)._replace(live=live, proposals=proposals)
+        points = Points(live, draw_levels(run.scope.tilted(live), -np.inf, rng))
+        return _charged(run, ladder)._replace(live=points, proposals=proposals)
 
     def _stage(self, run: Run, rng: np.random.Generator) -> Run:
         """Shrink the prior volume by up to a factor e, and then learn the proposals again."""
         assert run.live is not None and run.proposals is not None
         ladder = ladder_for(
-            self.runner, run.counts, run.proposals, (run.live, self.typical_log_ratio)
+            self.runner, run.scope, run.proposals, (run.live, self.typical_log_ratio)
         )
         sweeps, batches = run.proposals.walk_sweeps, []
 
-        def walker(starts: Draws, floor: float) -> Draws:
+        def walker(starts: Draws, floor: float) -> Points:
             ends, visited = walk(ladder, starts.counts[:, 0], starts.rows, floor, sweeps, rng)
             batches.append((starts, ends, visited))
-            return ends
+            return Points(ends, draw_levels(run.scope.tilted(ends), floor, rng))
 
         iterations = min(run.live_count, _LONGEST_STAGE)
         dead, live = replace_worst(run.live, iterations, walker, _layout(ladder), rng)
@@ -148,13 +139,15 @@ class Stages:
     def _remaining_depth(self, run: Run) -> float:
         """How far ln X must still fall if the likelihood rises to the highest known, no further."""
         assert run.live is not None and run.record is not None
-        lowest, highest = run.live.log_ratio.min(), run.live.log_ratio.max()
-        if highest - lowest < 1e-8 + 1e-13 * abs(highest):
+        scope, depth = run.scope, run.record.replaced / run.live_count
+        tilted = scope.tilted(run.live.states)
+        if max(tilted.max(), scope.peak) - tilted.min() < 1e-9 + 1e-14 * abs(tilted.max()):
             return 0.0
-        if np.all((run.counts == FREE) | (run.counts >= self.typical_counts)):
-            highest = max(highest, self.typical_log_ratio)
+        if not depth:
+            return np.inf
         log_evidence = np.logaddexp.reduce(_rough_log_weights(run.record))
-        return highest - run.record.replaced / run.live_count - log_evidence - _LOG_REMAINDER
+        excess = max(tilted.max() - log_evidence, scope.peak - max(log_evidence, scope.rival))
+        return excess - depth - _LOG_REMAINDER
 
     def fraction(self, run: Run) -> float:
         """A rough share of the run that is done."""
@@ -169,6 +162,13 @@ def joined(parts: tuple[Draws, ...] | list[Draws]) -> Draws:
     return Draws._make([*map(np.concatenate, arrays), 1])
 
 
+def taken(points: Draws, chosen: Integers) -> Draws:
+    sizes = points.counts.sum(axis=(1, 2))
+    shifts = np.cumsum(sizes)[chosen] - np.cumsum(sizes[chosen])
+    rows = points.rows[np.arange(sizes[chosen].sum()) + np.repeat(shifts, sizes[chosen])]
+    return Draws._make([*(array[chosen] for array in points[:-2]), rows, 1])
+
+
 def _layout(ladder: Ladder) -> Layout:
     replica = ladder.replicas[0]
     capacity = sum(rules.most for rules in replica.kinds)
@@ -181,20 +181,20 @@ def _charged(run: Run, ladder: Ladder) -> Run:
 
 
 def _rough_log_weights(record: Record) -> Floats:
-    deaths = np.minimum(np.arange(record.log_ratios.size), record.replaced)
-    return record.log_ratios - deaths / record.live_count - math.log(record.live_count)
+    deaths = np.minimum(np.arange(record.levels.size), record.replaced)
+    return record.levels - deaths / record.live_count - math.log(record.live_count)
 
 
-def _buried(run: Run, dead: Draws, *, replaced: bool) -> Run:
+def _buried(run: Run, dead: Points, *, replaced: bool) -> Run:
     """Add points to the record, and forget the states that can no longer be drawn."""
     assert run.record is not None and run.kept is not None and run.kept_places is not None
-    before = run.record.log_ratios.size
+    before = run.record.levels.size
     record = run.record._replace(
-        log_ratios=np.concatenate([run.record.log_ratios, dead.log_ratio[:, 0]]),
-        replaced=run.record.replaced + replaced * dead.length,
+        levels=np.concatenate([run.record.levels, dead.levels]),
+        replaced=run.record.replaced + replaced * dead.levels.size,
     )
     log_weights = _rough_log_weights(record)
-    places = np.concatenate([run.kept_places, before + np.arange(dead.length)])
+    places = np.concatenate([run.kept_places, before + np.arange(dead.levels.size)])
     keep = log_weights[places] > log_weights.max() + _LOG_NEGLIGIBLE
-    kept = run.kept.extended(dead).selected(keep)
+    kept = run.kept.extended(dead.states).selected(keep)
     return run._replace(record=record, kept=kept, kept_places=places[keep])

@@ -11,17 +11,11 @@ from scipy import special
 from samplers.diagnostics import FEWEST_DRAWS, Diagnostics, diagnose
 from samplers.draws import Draws
 from samplers.evidence import Evidence
-from samplers.nested.combine import (
-    Cell,
-    Estimate,
-    counted_kinds,
-    equal_weight_draws,
-    estimate,
-    groups,
-    log_prior,
-)
+from samplers.nested.combine import Estimate, equal_weight_draws, estimate, groups
+from samplers.nested.counts import Cell, counted_kinds, log_prior
 from samplers.nested.integral import integrate
 from samplers.nested.pilot import Pilot
+from samplers.nested.plan import cells_wanted
 from samplers.nested.run import Run
 from samplers.rounds import traces
 from samplers.settings import Settings
@@ -62,7 +56,7 @@ def judge(
     if _is_significant(*scatter):
         conflicts.append(f"independent runs scatter {excess**0.5:.1f} times more than they should")
     if _is_significant(pooled.misfit[0] / excess, pooled.misfit[1]):
-        conflicts.append("runs at fixed counts disagree with those in which the counts are free")
+        conflicts.append("runs at fixed counts disagree with those that share several counts")
     if pooled.points.log_ratio.max() < pilot.typical_log_ratio - 1:
         conflicts.append("a short chain found a peak of the likelihood that no nested run reached")
     shortfalls = [*conflicts, *found.shortfalls] + [
@@ -72,6 +66,10 @@ def judge(
     ]
     if not error <= settings.evidence_error:
         shortfalls.append(f"the error of ln Z is {error:.2f}, above {settings.evidence_error:g}")
+    if cells_wanted(target, pilot, runs):
+        shortfalls.append(
+            "counts beyond the reach of nested sampling may hold much of the posterior"
+        )
     growth = max(
         settings.effective_samples / min(ess.values()),
         (error / settings.evidence_error) ** 2,

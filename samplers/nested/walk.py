@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samplers.compiled import call, entry_point
+from samplers.compiled import call, entry_point, kernel
 from samplers.draws import Draws, Integers
+from samplers.replica import Replica
 from samplers.structs import IntMatrix, Matrix
 from samplers.sweep import Ladder, Recording, load_state, record_draw, store_state, sweep
 from samplers.target import Floats
@@ -15,10 +16,25 @@ from samplers.target import Floats
 VISITS = 3
 """How many states on the way each walk reports, for proposals to be learned from."""
 
+BLUR = 1e-4
+"""A point's level is its `log_ratio`, less its tilt, plus this much of an exponential variate.
+
+Levels never tie, so a plateau, such as the empty model, shrinks like any other volume until what
+lies above it shows (Skilling 2006). It changes ln Z by the same small amount.
+"""
+
 
 class Walks(NamedTuple):
     ends: Draws
     visited: Draws  # only the counts and rows are filled
+
+
+@kernel
+def _tilted(replica: Replica) -> float:
+    value = replica.log_ratio
+    for kind in range(replica.counts.size):
+        value -= replica.kinds[kind].floor_shift[replica.counts[kind]]
+    return value
 
 
 @entry_point
@@ -26,6 +42,7 @@ def _walk(
     ladder: Ladder,
     counts: IntMatrix,
     rows: Matrix,
+    floor: float,
     sweeps: int,
     ends: Recording,
     visited: Recording,
@@ -39,6 +56,8 @@ def _walk(
             call(ladder.reset, replica.model, replica, rng)
         for leg in range(VISITS + 1 if sweeps else 0):
             for _ in range((leg + 1) * sweeps // (VISITS + 1) - leg * sweeps // (VISITS + 1)):
+                # A Gibbs step of the variate, given that the level is above the floor.
+                ladder.floor = min(_tilted(replica), floor) - BLUR * rng.standard_exponential()
                 sweep(ladder, rng)
             if leg < VISITS:
                 visited.row_count = store_state(replica, visited.rows, visited.row_count)
@@ -46,6 +65,11 @@ def _walk(
                     visited.counts[visits, 0, kind] = replica.counts[kind]
                 visits += 1
         record_draw(ladder, ends, point, rng)
+
+
+def draw_levels(tilted: Floats, floor: float, rng: np.random.Generator) -> Floats:
+    """The levels of points that are known to be above `floor`."""
+    return np.maximum(tilted, floor) + BLUR * rng.standard_exponential(tilted.size)
 
 
 def _recording(ladder: Ladder, length: int) -> Recording:
@@ -79,12 +103,10 @@ def walk(
 
     With no sweeps, it only evaluates them.
     """
-    # An incremental likelihood drifts, which must not lift a state off a plateau at the floor.
-    margin = 1e-9 + 1e-14 * abs(floor) if np.isfinite(floor) else 0.0
-    ladder.has_floor, ladder.floor = True, floor + margin
+    ladder.has_floor = True
     ends = _recording(ladder, len(counts))
     visited = _recording(ladder, len(counts) * VISITS * (sweeps > 0))
     counts, rows = np.ascontiguousarray(counts), np.ascontiguousarray(rows)
-    _walk(ladder, counts, rows, sweeps, ends, visited, rng)
+    _walk(ladder, counts, rows, float(floor), sweeps, ends, visited, rng)
     ladder.likelihood_calls += len(counts) * (1 + (sweeps > 0))
     return Walks(_draws(ends), _draws(visited))
