@@ -48,8 +48,9 @@ def fit_band(arguments: argparse.Namespace, low: float, high: float) -> str:
     megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
     return (
         f"{low:6.2f} - {high:6.2f}  {summary['converged']!s:>9}  {cpu:5.0f}  {wall:6.0f}  "
-        f"{megabytes:4.0f}  {scores.found:3}/{scores.loud:<3} {scores.genuine:3}/{scores.confident:<3}"
-        f"  {scores.duplicates:4}  {summary['residual']['consistent']!s:>8}"
+        f"{megabytes:4.0f}  {scores.found:3}/{scores.loud:<3} "
+        f"{scores.genuine:3}/{scores.confident:<3}  {scores.duplicates:4}"
+        f"  {summary['residual']['consistent']!s:>8}"
         f"  {min(summary['ess'].values()):3.0f}"
     )
 
