@@ -125,7 +125,7 @@ class Bumps(Target):
     observables = ("residual",)
     max_rungs = 16
 
-    def __init__(self, count_prior=(3, 2, 2, 1, 1), linear=True):
+    def __init__(self, count_prior=(3, 2, 2, 1, 1), linear=True, reach=0.2):
         truth = np.array([[0.25, 0.4, 0.9], [0.98, 0.7, 0.6]])
         self.data = signal(truth) + np.random.default_rng(5).standard_normal(POINTS)
         self.reset = reset
@@ -136,7 +136,7 @@ class Bumps(Target):
                 amplitudes=int(linear),
                 joint=not linear,
                 periodic=("centre",),
-                reach=(0.2, 1.0) if linear else (0.2, 1.0, 1.0),
+                reach=(reach, 1.0) if linear else (reach, 1.0, 1.0),
                 count_prior=count_prior,
                 evaluate=evaluate,
                 commit=commit,

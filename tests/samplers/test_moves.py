@@ -14,6 +14,7 @@ MOVES = {move.name: move.propose for move in (*STANDARD_MOVES.values(), *JOINT_M
 RIGHT, WRONG = 4.2, 6.0
 MODELS = {
     "linear": {},
+    "aloof": {"reach": 0.01, "count_prior": (0, 0, 0, 1, 1)},
     "plain": {"linear": False},
     "skipping": {"count_prior": (2, 0, 1, 0, 0, 1), "linear": False},
 }
@@ -22,13 +23,15 @@ CASES = [
     *(("plain", name) for name in MOVES if name not in ("pair_step", "amplitude_step")),
     ("skipping", "birth_or_death"),
     ("skipping", "regroup"),
+    ("aloof", "pair_step"),
+    ("aloof", "split_or_merge"),
 ]
 BREAKS = {
     "birth_or_death": ("plain", "math.log(count + is_birth)", "math.log(count + 1)"),
     "split_or_merge": ("linear", " - size * math.log(scale)", ""),
     "regroup": ("plain", "log_ratio += math.log(inside)", "pass"),
     "fisher_step": ("linear", " + log_density(replica.information, jump, size) - log_forth", ""),
-    "pair_step": ("linear", "log_ratio + log_back - log_forth", "log_ratio - log_forth"),
+    "pair_step": ("aloof", "log_ratio + log_back - log_forth", "log_ratio"),
     "kernel_step": ("plain", "math.log(old_density / new_density)", "0.0"),
     "differential_evolution": ("plain", " + math.log(new_share / old_share)", ""),
     "coordinate_step": ("linear", "return redraw_amplitudes(", "return 0 * redraw_amplitudes("),
@@ -64,5 +67,8 @@ def test_keeps_the_prior_on_data_drawn_from_it(model, move):
 def test_a_broken_copy_fails(move):
     model, old, new = BREAKS[move]
     broken = mutant(MOVES[move], old, new)
-    outcome = replace(trials_of(model, move), replacement=broken, tries=150).without_likelihood()
+    # Leaving out the chance of picking the partner is a faint fault.
+    trials = 10_000 if move == "pair_step" else 2000
+    test = replace(trials_of(model, move), replacement=broken, tries=150, trials=trials)
+    outcome = test.without_likelihood()
     assert outcome.deviation > WRONG, outcome
