@@ -79,9 +79,8 @@ def _given_spectrum(noise: Spectra, segment: Segment) -> Floats | None:
         return None
     files = noise if isinstance(noise, dict) else dict.fromkeys(segment.detectors, noise)
     if set(files) != set(segment.detectors):
-        raise InputError(
-            f"there are spectra for {', '.join(files)}, but strain for {', '.join(segment.detectors)}"
-        )
+        wanted = ", ".join(segment.detectors)
+        raise InputError(f"there are spectra for {', '.join(files)}, but strain for {wanted}")
     frequency, spectra = segment.frequency, []
     for name, first in zip(segment.detectors, segment.first_indices, strict=True):
         given = read_spectrum(files[name], [name], frequency[first], frequency[-1])

@@ -152,6 +152,8 @@ def _cautions(fit: BurstFit, strain: Strain, fields: dict[str, Any]) -> list[str
     for name, described in fields["runs"].items():
         if any(counts.get(most, 0) > 0.05 for counts in described["counts"].values()) and most > 5:
             cautions.append(f"The {name} model uses all {most} wavelets: raise max_wavelets.")
+    if fit.of("cleaning"):
+        cautions.append("The transient is so loud that the Bayes factors hold the spectrum fixed.")
     if fit.settings.subtract_glitch and fields.get("verdict") == "signal":
         cautions.append("The data favour a signal, which the cleaned strain has lost.")
     rate = min(series.sample_rate.value for series in strain.values())

@@ -13,7 +13,7 @@ from globalfit.burst.segment import Segment
 from globalfit.burst.skymap import SkyMap, sky_map
 from samplers.target import Floats
 
-_FEWEST_DRAWS, _MOST_DRAWS, _BINS_IN_ALL_DRAWS = 100, 500, 4_000_000
+_FEWEST_DRAWS, _MOST_DRAWS, _BINS_IN_ALL_DRAWS = 100, 500, 2_000_000
 _LINE_WIDTH = 8.0
 """Hertz. Narrower features of the spectrum ring for longer than a burst lasts."""
 
@@ -30,26 +30,18 @@ class Reconstruction:
 
 
 def reconstruct(fit: BurstFit, model: str) -> Reconstruction:
-    """Below a detector's cutoff its waveform is zero, and its spectrum is held constant."""
-    segment = fit.segment
-    count = int(np.clip(_BINS_IN_ALL_DRAWS // segment.data.size, _FEWEST_DRAWS, _MOST_DRAWS))
-    spectra, waveforms = np.empty((count, *segment.data.shape)), {}
+    shape, waveforms = fit.segment.data.shape, {}
+    count = int(np.clip(_BINS_IN_ALL_DRAWS // np.prod(shape), _FEWEST_DRAWS, _MOST_DRAWS))
     for run in fit.of(model):
-        states, part = run.states(count), run.target.segment
-        channels = [segment.detectors.index(name) for name in part.detectors]
-        first = segment.bins.size - part.bins.size
-        spectra[:, channels, first:] = run.target.noise.spectra(states)
+        states, in_band = run.states(count), run.target.segment.in_band
+        channels, first = fit.place_of(run)
         for index, family in enumerate(run.target.families):
             name = "signal" if family.is_signal else "glitch"
             if name not in waveforms:
-                waveforms[name] = np.zeros(spectra.shape, complex)
-            for draw, strain in zip(
-                waveforms[name], run.target.waveforms(states, index), strict=True
-            ):
-                draw[channels, first:] += strain * part.in_band
-    for channel, first in enumerate(segment.first_indices):
-        spectra[:, channel, :first] = spectra[:, channel, first, None]
-    return Reconstruction(spectra, waveforms)
+                waveforms[name] = np.zeros((count, *shape), complex)
+            for draw, strain in enumerate(run.target.waveforms(states, index)):
+                waveforms[name][draw, channels, first:] += strain * in_band
+    return Reconstruction(fit.spectra(model, count), waveforms)
 
 
 def median_snrs(segment: Segment, draws: Bins, psd: Floats) -> dict[str, float]:

@@ -29,15 +29,16 @@ from samplers.target import Configuration, Floats, Gaussians, Kind, Target
 
 _MOST_RUNGS = 48
 _COLDEST_END = 0.4
+_TYPICAL_SNR = 15.0
 # A few knots far apart are better moved by whole jumps than by steps.
 _KNOT_RATES = {"birth_or_death": 0.2, "regroup": 0.7, "coordinate_step": 0.1}
-EFFORT = {
+_EFFORT = {
     "edges": (3.0, 0.5),
     "knots": (6.0, 0.1),
     "lines": (6.0, 0.1),
     "wavelets": (4.0, 0.8),
     "glitch": (4.0, 0.6),
-    "sky": (1.5, 0.7),
+    "sky": (2.0, 0.7),
 }
 """Factors on each kind's moves, for the cold rung and for the others."""
 
@@ -80,13 +81,15 @@ def reset(workspace: Workspace, replica: Replica, rng: np.random.Generator) -> f
     return 0.0
 
 
-def _with_effort(kind: Kind) -> Kind:
+def _with_effort(kind: Kind, snr: float) -> Kind:
     """The cold rung must give the posterior, the hot ones only an evidence, which needs less."""
-    cold, hot = EFFORT[kind.name.partition("_")[0]]
+    cold, hot = _EFFORT[kind.name.partition("_")[0]]
+    if not kind.tempered:  # a faint transient has a short ladder, and so makes many more sweeps
+        cold *= min(max(snr / _TYPICAL_SNR, 0.25), 1.0)
     if kind.name.startswith("knots"):
         kind = replace(kind, rates={**kind.rates, **_KNOT_RATES})
     moves = moves_for(kind)
-    rates = {name: 0.0 for name in STANDARD_MOVES}
+    rates = dict.fromkeys(STANDARD_MOVES, 0.0)
     rates |= {move.name: cold * move.rate for move in moves if move.name in rates}
     own = [move._replace(rate=cold * move.rate) for move in kind.moves]
     return replace(kind, rates=rates, moves=own, hot_effort=hot / cold)
@@ -144,7 +147,7 @@ class BurstTarget(Target):
         for family in self.families:
             self.first_kinds.append(len(self.kinds))
             self.kinds += family.kinds(count_prior, alone=len(self.families) == 1)
-        self.kinds = [_with_effort(kind) for kind in self.kinds]
+        self.kinds = [_with_effort(kind, math.sqrt(powers.sum())) for kind in self.kinds]
         self.observables = [*self.noise.observables, *["snr"] * bool(self.families)]
         if any(family.has_sky for family in self.families):
             self.observables += ["time_delay", "ring_position"]

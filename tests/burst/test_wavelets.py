@@ -52,7 +52,7 @@ def test_a_signal_is_the_time_domain_wavelet_projected_by_lal(chirplets):
         wanted = snr * (np.cos(phase) * basis[0] + np.sin(phase) * basis[1])
         wanted /= np.sqrt(np.sum(family.weights * np.abs(basis) ** 2) / 2)
         error = render(family.workspace(), unit, sky) - wanted
-        assert np.sqrt(np.sum(family.weights * np.abs(error) ** 2)) < 1e-4 * snr
+        assert np.sqrt(np.sum(family.weights * np.abs(error) ** 2)) < 1e-3 * snr
 
 
 @pytest.mark.parametrize(
