@@ -25,6 +25,7 @@ from globalfit.lisa.suggestions import likely_births, rivals
 from globalfit.lisa.survey import Window, find_binaries, smooth_spectrum
 from globalfit.noise.estimate import periodogram
 from globalfit.noise.model import NoiseModel
+from globalfit.noise.prior import NoisePrior
 from globalfit.noise.rebuild import NoiseWorkspace, reset_noise
 from globalfit.noise.whittle import clear_signals, set_log_likelihood
 from samplers.compiled import hook
@@ -33,6 +34,8 @@ from samplers.structs import Struct
 from samplers.target import Configuration, Floats, Gaussians, Kind, Target
 
 KIND_NAME = "binaries_with_padding"
+# Closer knots let the spectrum trade bumps with a handful of faint binaries, and slowly.
+_NOISE_PRIOR = NoisePrior(knot_spacing=256)
 
 
 class BandWorkspace(Struct):
@@ -75,6 +78,7 @@ class BandTarget(Target):
             data.duration,
             CHANNELS,
             window.reference,
+            prior=_NOISE_PRIOR,
             fixed=window.reference if fixed_noise else None,
         )
         self.log_count_prior = options.log_count_prior(self.prior.span)

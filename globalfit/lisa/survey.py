@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from globalfit.errors import InputError
 from globalfit.lisa.data import LisaData
 from globalfit.lisa.instrument import confusion_psd, instrument_psd
 from globalfit.lisa.options import MIN_BINS, BinaryOptions
@@ -20,6 +21,7 @@ from globalfit.lisa.search import Search
 from globalfit.noise.estimate import periodogram
 
 _BLOCK_BINS = 300
+_QUIETEST = 1e-4  # of the design spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +50,11 @@ def smooth_spectrum(data: LisaData, residual: np.ndarray, binaries: int) -> np.n
     levels = np.array([np.median(ratio[:, block], axis=1) for block in blocks]) / math.log(2)
     # Each fitted binary has taken some of the noise with it.
     levels /= max(1 - len(PARAMETERS) * binaries / (4 * data.bins), 0.5)
-    # Data without noise would otherwise be chased down to their rounding errors.
-    levels = np.maximum(levels, 1e-3 * min(ratio.mean(), 1.0))
+    if np.median(levels) < _QUIETEST:
+        raise InputError(
+            "the data seem to hold no noise, so no spectrum can be fitted: give one with --noise"
+        )
+    levels = np.maximum(levels, _QUIETEST)
     middles = [block.mean() for block in blocks]
     return design * [np.interp(np.arange(data.bins), middles, level) for level in levels.T]
 

@@ -1,5 +1,7 @@
 """The F-statistic, the search, the survey around a band, and whole fits."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,8 @@ from globalfit.lisa.prior import INCLINATION, LATITUDE, RIGHT_PHASE
 from globalfit.lisa.repair import adopt_clearly_better
 from globalfit.lisa.search import Search
 from globalfit.lisa.survey import cut_window, design_spectrum
+from globalfit.lisa.waveform import binary_templates
+from samplers import engine
 from samplers.settings import Settings
 from tests.lisa import bands
 
@@ -134,3 +138,29 @@ def test_unusable_bands_are_refused(fmin, fmax, message):
 def test_unusable_options_are_refused(option):
     with pytest.raises(InputError, match=next(iter(option))):
         BinaryOptions(**option)
+
+
+def test_data_without_noise_need_a_given_spectrum():
+    empty = bands.empty_band(4e-3, 600)
+    data = replace(empty, channels=bands.signal_of(bands.binary(empty, 3.3, 30), empty))
+    with pytest.raises(InputError, match="--noise"):
+        fit_binaries(data, *bands.middle(data, 60))
+    fit = fit_binaries(data, *bands.middle(data, 60), noise=design_spectrum(data))
+    assert np.median(fit.scalars["n_binaries"]) == 1
+
+
+def test_a_ladder_gives_the_evidence_of_plain_monte_carlo():
+    empty = bands.empty_band(1e-3, 64)
+    data = bands.simulated(empty, [bands.binary(empty, 0.3, 4)])
+    target = bands.plain_target(data, 2, padding=0, snr_peak=1.5, max_binaries=1, max_rungs=12)
+    result = engine.run(target, Settings(workers=1, evidence_error=0.05))
+    window = target.window.data
+    rows = target.physical(0, target.draw_allowed(0, 40_000, np.random.default_rng(0)))
+    signals = binary_templates(rows, bands.DURATION, window.first_bin, window.bins)
+    gains = np.abs(window.channels) ** 2 - np.abs(window.channels - signals) ** 2
+    ratios = np.exp(np.sum(2 / (bands.DURATION * design_spectrum(window)) * gains, axis=(1, 2)))
+    none, one = target.count_probabilities(0)
+    evidence = none + one * ratios.mean()
+    error = np.hypot(result.log_evidence_error, one * ratios.std() / 200 / evidence)
+    assert error < 0.15 and abs(np.log(evidence)) > 0.5
+    assert result.log_evidence == pytest.approx(np.log(evidence), abs=3.5 * error)
