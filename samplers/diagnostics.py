@@ -38,6 +38,9 @@ def diagnose(
     stacked = np.stack(list(traces.values())).astype(float)
     if stacked.shape[-1] < FEWEST_DRAWS:
         return Diagnostics({}, {}, (f"each chain has only {stacked.shape[-1]} draws",))
+    if broken := [name for name, trace in traces.items() if not np.isfinite(trace).all()]:
+        reasons = tuple(f"{name} is not finite" for name in broken)
+        return Diagnostics(dict.fromkeys(traces, 1.0), dict.fromkeys(traces, _DISJOINT), reasons)
     halves = _split(stacked)
     scores = _normal_scores(halves)
     folded = _normal_scores(np.abs(halves - np.median(stacked, axis=(1, 2), keepdims=True)))

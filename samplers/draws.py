@@ -37,6 +37,13 @@ class Draws(NamedTuple):
         arrays = (array[keep] for array in self[:-2])
         return Draws._make([*arrays, self.rows[np.repeat(keep, sizes)], self.full_rungs])
 
+    def on_rung(self, rung: int) -> Draws:
+        """One rung's counts and components, as if it were the only one."""
+        sizes = self.counts[:, : self.full_rungs].sum(axis=2)
+        is_wanted = np.broadcast_to(np.arange(self.full_rungs) == rung, sizes.shape)
+        rows = self.rows[np.repeat(is_wanted.ravel(), sizes.ravel())]
+        return self._replace(counts=self.counts[:, [rung]], rows=rows, full_rungs=1)
+
     def components(self, rung: int, kind: int) -> Floats:
         """The rows of one rung and kind, from every draw in turn."""
         counts = self.counts[:, : self.full_rungs]

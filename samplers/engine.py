@@ -157,6 +157,8 @@ class _Run:
 def _result(target: Target, settings: Settings, state: RunState) -> Result:
     assert state.tally is not None
     verdict, evidence = rounds.assess(target, settings, state)
+    if verdict.converged and state.length < state.goal:  # or the clock could change a result
+        verdict = dataclasses.replace(verdict, shortfalls=("stopped before the end of a round",))
     traces, ladder = rounds.traces(target, state.draws), state.ladder_draws
     rates = state.tally.acceptances[0] / np.maximum(state.tally.attempts[0], 1)
     names = [f"{target.kinds[kind].name}.{move.name}" for kind, move in schedule(target.kinds)]

@@ -17,7 +17,7 @@ FIXED = "parameters"
 
 MAX_PARAMETERS = 500
 _CONSTRAINT_DRAWS = 1_000_000
-_HOT_EFFORT = 0.3  # the many hot rungs together should not cost far more than the cold one
+_HOT_EFFORT = 0.15  # the many hot rungs together should not cost far more than the cold one
 
 
 class Component:

@@ -17,6 +17,7 @@ from samplers.target import Floats, Gaussians, Kind, Move, Target
 
 _SUGGESTED_SHARE = 0.35
 _LARGEST_STEP = 4.0
+_WARM_BETA = 0.4
 _MOST_FREED, _FREED_SHARE = 6, 0.5
 
 
@@ -136,7 +137,11 @@ def adapt(
         for rung, index in sources
         for past in [tuning.learned_index[rung, index]]
     ]
-    joint = learn_joint(target.kinds, settled, tuning.joint)
+    # The next rung up shows more often the rare states in which a cold chain would stick.
+    is_plain = all(not kind.amplitudes for kind in target.kinds if kind.joint)
+    is_warm = is_plain and tuning.betas.size > 1 and tuning.betas[1] > _WARM_BETA
+    warm = [draws.on_rung(1) for draws in settled if is_warm]
+    joint = learn_joint(target.kinds, [*settled, *warm], tuning.joint)
     adapted = tuning._replace(
         betas=betas,
         mean_counts=mean_counts[parents],

@@ -96,7 +96,8 @@ import time
 from samplers import Settings, engine
 from tests.samplers.bumps import Bumps
 engine._CHECKPOINT_SECONDS, engine._SLICE_SECONDS = 0, 0.001
-engine.run(Bumps(), Settings(**{SETTINGS}), checkpoint={str(path)!r}, progress=lambda _: time.sleep(0.01))
+pause = lambda _: time.sleep(0.01)
+engine.run(Bumps(), Settings(**{SETTINGS}), checkpoint={str(path)!r}, progress=pause)
 """
     process = subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[2])
     while not path.exists() and process.poll() is None:

@@ -42,6 +42,11 @@ def test_chains_that_sit_still_agree_only_on_one_value():
     ).converged
 
 
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+def test_a_trace_that_is_not_finite_never_converges(value):
+    assert not diagnose({"ln L": np.full((4, 200), value)}, 400, 1.02).converged
+
+
 def test_evidence_of_a_gaussian_from_exact_draws():
     rng, betas, sharpness = np.random.default_rng(2), np.linspace(1, 0, 20) ** 5, 1000
     draws = rng.standard_normal((4, 2000, 20, 5)) / np.sqrt(1 + sharpness * betas)[:, None]
