@@ -122,7 +122,7 @@ class _Fit:
         target, settings, state = self.target, self.settings, self.state
         pilot, runs, effort, growth = state.pilot, state.runs, _EFFORTS[state.attempt], 1.0
         wanted = plan.cells_wanted(target, pilot, runs)
-        if cells := plan.affordable(target, wanted, runs):
+        if cells := plan.affordable(settings, wanted, runs):
             return state._replace(
                 runs=plan.with_fixed_runs(target, settings, pilot, runs, cells, effort)
             )
@@ -132,7 +132,7 @@ class _Fit:
             if verdict.evidence:
                 self.note = f"ln Z {verdict.evidence.value:.2f} +- {verdict.evidence.error:.2f}"
             is_hopeless = (
-                bool(wanted)
+                (verdict.is_truncated and runs[-1].scope.is_shared)
                 or verdict.evidence is None
                 or (verdict.disagrees and effort == _EFFORTS[-1])
                 or sum(run.sweeps for run in runs) >= settings.max_sweeps * settings.chains

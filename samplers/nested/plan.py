@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from samplers.nested.combine import estimate, groups
+from samplers.nested.combine import Estimate, estimate, groups
 from samplers.nested.counts import Cell, Scope, counted_kinds, log_prior, tilt_table
-from samplers.nested.pilot import MAX_DIMENSION, Pilot
+from samplers.nested.pilot import Pilot
 from samplers.nested.run import Run
 from samplers.settings import Settings
 from samplers.target import Target
@@ -18,7 +18,9 @@ from samplers.target import Target
 NEGLIGIBLE = 0.003
 """The climb passes no count whose posterior, against the likeliest one's, is below this."""
 
-_FIRST_CELLS, _MOST_CELLS = 8, 60
+_TILTED = 0.05  # the same share, for the highest count that gets a tilt of its own
+_FIRST_CELLS, _MOST_CELLS = 8, 24
+_CLIMBING_CALLS = 500_000  # for each chain
 _FIXED_LIVE, _FEWEST_SHARED_LIVE, _MOST_SHARED_LIVE = 25, 64, 2000
 _STREAM = 2  # the engine's chains and suggestions take 0 and 1
 
@@ -30,12 +32,6 @@ def _neighbours(target: Target, cell: Cell) -> Iterator[Cell]:
         place = np.searchsorted(allowed, cell[column])
         for count in allowed[max(place - 1, 0) : place + 2].tolist():
             yield (*cell[:column], count, *cell[column + 1 :])
-
-
-def _fits(target: Target, cell: Cell) -> bool:
-    counts = {i: kind.fewest for i, kind in enumerate(target.kinds) if kind.tempered}
-    counts |= zip(counted_kinds(target), cell, strict=True)
-    return sum(target.kinds[i].dimension * n for i, n in counts.items()) <= 2 * MAX_DIMENSION
 
 
 def cells_wanted(target: Target, pilot: Pilot, runs: Sequence[Run]) -> list[Cell]:
@@ -57,10 +53,12 @@ def cells_wanted(target: Target, pilot: Pilot, runs: Sequence[Run]) -> list[Cell
     return sorted(set(itertools.chain(*near)) - set(done))
 
 
-def affordable(target: Target, cells: Sequence[Cell], runs: Sequence[Run]) -> list[Cell]:
-    """Those of `cells` within the limits."""
-    room = _MOST_CELLS - len(groups(target, runs))
-    return [cell for cell in cells if _fits(target, cell)][: max(room, 0)]
+def affordable(settings: Settings, cells: Sequence[Cell], runs: Sequence[Run]) -> list[Cell]:
+    """Those of `cells` that the climb has the means for. Shared runs must cover the rest."""
+    fixed = [run for run in runs if not run.scope.is_shared]
+    if sum(run.likelihood_calls for run in fixed) > _CLIMBING_CALLS * settings.chains:
+        return []
+    return list(cells[: _MOST_CELLS - len(fixed) // settings.chains])
 
 
 def _fewest_live(target: Target) -> int:
@@ -96,20 +94,40 @@ def with_fixed_runs(
 
 
 def _shared_scope(target: Target, pilot: Pilot, runs: Sequence[Run]) -> Scope:
-    """The span of the counts that are not negligible, each tilted by its mean `log_ratio`."""
-    so_far = estimate(target, [run for run in runs if not run.scope.is_shared])
+    """From the lowest count that is not negligible to well above the highest that was seen.
+
+    Likely counts are tilted by their mean `log_ratio`. Tilting the rest as well would keep a run
+    at its highest and dearest count until its end.
+    """
+    so_far, kinds = (
+        estimate(target, [r for r in runs if not r.scope.is_shared]),
+        counted_kinds(target),
+    )
     if so_far is None:
-        tilts = [{int(pilot.typical_counts[kind]): 0.0} for kind in counted_kinds(target)]
+        tilts = [{int(pilot.typical_counts[kind]): 0.0} for kind in kinds]
         return Scope(tilt_table(target, tilts), True, pilot.typical_log_ratio)
     chances, means = so_far.probabilities + 1e-300, so_far.mean_log_ratios
     tilts, overall = [], chances @ means
-    for counts in np.transpose(so_far.cells):
-        likely = counts[chances > NEGLIGIBLE * chances.max()]
-        span = np.unique(counts[(likely.min() <= counts) & (counts <= likely.max())]).tolist()
-        tilts.append(
-            {n: np.average(means, weights=chances * (counts == n)) - overall for n in span}
-        )
+    for kind, counts in zip(kinds, np.transpose(so_far.cells), strict=True):
+        lowest = counts[chances > NEGLIGIBLE * chances.max()].min()
+        highest = max(counts.max(), *(draws.counts[:, 0, kind].max() for draws in pilot.posterior))
+        known = np.unique(counts[counts <= counts[chances > _TILTED * chances.max()].max()])
+        typical = [np.average(means, weights=chances * (counts == n)) - overall for n in known]
+        allowed = np.flatnonzero(target.count_probabilities(kind))
+        span = allowed[(lowest <= allowed) & (allowed <= 1.5 * highest + 3)]
+        tilts.append(dict(zip(span.tolist(), np.interp(span, known, typical), strict=True)))
     return Scope(tilt_table(target, tilts), True, overall)
+
+
+def uncovered(target: Target, pilot: Pilot, runs: Sequence[Run], found: Estimate) -> list[Cell]:
+    """Counts that no run allowed, although they are next to ones that matter."""
+    if not runs[-1].scope.is_shared:
+        return cells_wanted(target, pilot, runs)
+    tilts, kinds = runs[-1].scope.tilts, counted_kinds(target)
+    likely = found.probabilities > _TILTED * found.probabilities.max()
+    near = (_neighbours(target, cell) for cell in itertools.compress(found.cells, likely))
+    missing = set(itertools.chain(*near)) - set(groups(target, runs))
+    return sorted(cell for cell in missing if np.isinf(tilts[kinds, cell]).any())
 
 
 def with_shared_runs(

@@ -20,11 +20,12 @@ from samplers.sweep import Ladder
 from samplers.target import Floats, Gaussians, Target
 from samplers.tuning import schedule, tuned_steps
 
-_FEWEST_SWEEPS, _FIRST_SWEEPS, _MOST_SWEEPS = 6.0, 8.0, 24.0
+_FEWEST_SWEEPS, _FIRST_SWEEPS, _MOST_SWEEPS = 6.0, 8.0, 12.0
 _WANTED_CORRELATION = 0.2
 _STEEPEST = 8.0
 _PRIOR_PRECISION = 12.0
 _JOINT_SHARE = 0.5
+_UNTEMPERED_SHARE = 0.4
 _FEWEST_STATES, _STATES_PER_PARAMETER = 150, 40
 
 
@@ -112,11 +113,13 @@ def _confine(target: Target, ladder: Ladder, scope: Scope) -> None:
 
 
 def _ration_untempered(target: Target, ladder: Ladder) -> None:
-    """The floor hardly binds these kinds, so together they get no more tries than the others."""
+    """The floor hardly binds these kinds, so together they get fewer tries than the others."""
     tempered = np.array([kind.tempered for kind in target.kinds])[ladder.move_kinds]
     tries = ladder.tries[0]
     if not tempered.all():
-        tries[~tempered] *= min(max(tries[tempered].sum(), 1.0) / tries[~tempered].sum(), 1.0)
+        tries[~tempered] *= min(
+            max(_UNTEMPERED_SHARE * tries[tempered].sum(), 2.0) / tries[~tempered].sum(), 1.0
+        )
 
 
 def _summaries(target: Target, points: Draws) -> Floats:

@@ -34,7 +34,7 @@ _relocate = relocate.compiled
 
 @hook
 def birth_or_relocate(proposer: Proposer, replica: Replica, rng: np.random.Generator) -> float:
-    """Even where the count is free, the tilts hold it at its highest for most of a run."""
+    """Even where the count is free, tilts hold it still for most of a run."""
     rules = replica.kinds[replica.kind]
     if rules.fewest == rules.most or rng.random() < 0.5:
         return _relocate(proposer, replica, rng)

@@ -15,7 +15,7 @@ from samplers.nested.combine import Estimate, equal_weight_draws, estimate, grou
 from samplers.nested.counts import Cell, counted_kinds, log_prior
 from samplers.nested.integral import integrate
 from samplers.nested.pilot import Pilot
-from samplers.nested.plan import cells_wanted
+from samplers.nested.plan import uncovered
 from samplers.nested.run import Run
 from samplers.rounds import traces
 from samplers.settings import Settings
@@ -31,6 +31,7 @@ class Verdict(NamedTuple):
     evidence: Evidence | None
     growth: float = 2.0  # the factor by which the live points must multiply
     disagrees: bool = False  # if so, the walks are too short and more of them will not help
+    is_truncated: bool = False
 
 
 def judge(
@@ -66,10 +67,9 @@ def judge(
     ]
     if not error <= settings.evidence_error:
         shortfalls.append(f"the error of ln Z is {error:.2f}, above {settings.evidence_error:g}")
-    if cells_wanted(target, pilot, runs):
-        shortfalls.append(
-            "counts beyond the reach of nested sampling may hold much of the posterior"
-        )
+    if missing := uncovered(target, pilot, runs, pooled):
+        counts = ", ".join("/".join(map(str, cell)) for cell in missing)
+        shortfalls.append(f"no run has covered the count {counts}, which may be probable")
     growth = max(
         settings.effective_samples / min(ess.values()),
         (error / settings.evidence_error) ** 2,
@@ -80,7 +80,7 @@ def judge(
         pooled.log_evidence, error, by_chain, by_count=_table(target, pooled, excess)
     )
     diagnostics = Diagnostics(ess, found.r_hat, tuple(shortfalls))
-    return Verdict(draws, diagnostics, evidence, growth, bool(conflicts))
+    return Verdict(draws, diagnostics, evidence, growth, bool(conflicts), bool(missing))
 
 
 def from_pilot(target: Target, settings: Settings, pilot: Pilot, reason: str) -> Verdict:
