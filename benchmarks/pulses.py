@@ -1,4 +1,4 @@
-"""The problem of Eryn's reversible-jump tutorial: four overlapping Gaussian pulses in white noise."""
+"""Eryn's reversible-jump tutorial: four overlapping Gaussian pulses in white noise."""
 
 import numpy as np
 

@@ -18,7 +18,9 @@ from studies import Check
 from studies._bursts import remembered
 
 PRIORS = WaveletPriors(window=0.25, frequency=(60, 200), quality=(4, 16))
-MODEL = BurstSettings(duration=1, sample_rate=512, fmin=32, taper=0.1, models=("glitch",))
+MODEL = BurstSettings(
+    duration=1, sample_rate=512, fmin=32, taper=0.1, models=("glitch",), priors=PRIORS
+)
 LOWEST, HIGHEST = np.array([[0.375, 60, 4], [0.625, 200, 16]])
 SHAPES = np.array([[0.47, 100.0, 8.0], [0.56, 150.0, 10.0]])
 POINTS = 60_000

@@ -69,7 +69,7 @@ def evaluate(channel: Channel, replica: Replica, rng: np.random.Generator) -> fl
     for index in range(changed):
         sign = 1.0 if index < replica.added_count else -1.0
         add_line(shapes, replica.values[_changed_slot(replica, index)], sign, channel.new_lines)
-    start, end = _next_stretch(channel, replica, np.int64(0))
+    start, end = _next_stretch(channel, replica, int(0))
     while start < end:
         score_change(channel, replica, channel.smooth, channel.new_lines, start, end)
         start, end = _next_stretch(channel, replica, end)
