@@ -122,7 +122,9 @@ class _SealedLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr" and not function.name.startswith("NRT_"):
-                function.linkage = "internal"
+                # Not "internal": the loader would offer such a copy, whose arguments the optimiser
+                # may have changed, to later code that asks for the kernel by name.
+                function.linkage = "private"
         super()._optimize_final_module()
 
 
