@@ -30,6 +30,7 @@ _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "no_cfunc_wrapper": True,
 }
+_KERNEL_OPTIONS: dict[str, Any] = {**_OPTIONS, "_nrt": False}
 _GENERATOR = typeof(np.random.default_rng(0))
 _IMPORT = re.compile(r"^(?:from \S+ import (?:\([^)]*\)|.*)|import .*)$", re.MULTILINE)
 
@@ -39,12 +40,12 @@ def kernel(function: Function) -> Function:
 
     It counts no references, so it can neither allocate nor return an array.
     """
-    return njit(_nrt=False, **_OPTIONS)(function)
+    return njit(**_KERNEL_OPTIONS)(function)
 
 
 def inline_kernel(function: Function) -> Function:
     """A kernel that is always inlined, as the body of a vectorised loop must be."""
-    return njit(_nrt=False, forceinline=True, **_OPTIONS)(function)
+    return njit(forceinline=True, **_KERNEL_OPTIONS)(function)
 
 
 def entry_point(function: Function) -> Function:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -136,6 +136,28 @@ class Result:
         """One draw in the unit cube, as its target takes it."""
         kinds = self.components.values()
         return [kind.unit[chain, draw, : kind.counts[chain, draw]] for kind in kinds]
+
+    def resampled(self, weights: Floats) -> Result:
+        """Each chain's draws, repeated in proportion to `weights` [chain, draw], and in order.
+
+        The diagnostics, evidence and ladder stay those of the chains as they were sampled.
+        """
+        totals = np.cumsum(weights + ~weights.any(axis=1, keepdims=True), axis=1)
+        marks = (np.arange(weights.shape[1]) + 0.5) / weights.shape[1]
+        draws = np.array([np.searchsorted(total, marks * total[-1]) for total in totals])
+        chosen = np.arange(len(draws))[:, None], draws
+        components = {
+            name: replace(
+                kind, counts=kind.counts[chosen], values=kind.values[chosen], unit=kind.unit[chosen]
+            )
+            for name, kind in self.components.items()
+        }
+        return replace(
+            self,
+            components=components,
+            log_likelihood=self.log_likelihood[chosen],
+            observables={name: trace[chosen] for name, trace in self.observables.items()},
+        )
 
     def catalog(self, name: str) -> pd.DataFrame:
         """A row for each recurring component: its probability, medians and 90% intervals."""

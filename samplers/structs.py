@@ -150,7 +150,7 @@ register_model(StructType)(models.OpaqueModel)
 class _FieldTypes(AttributeTemplate):
     key = StructType
 
-    def generic_resolve(self, struct: StructType, name: str) -> types.Type | None:
+    def generic_resolve(self, struct: StructType, name: str) -> Any:  # type: ignore[override]
         return struct.layout[name][0] if name in struct.layout else None
 
 

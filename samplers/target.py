@@ -103,7 +103,7 @@ class Kind:
     redraw: Hook | None = None
     information: Hook | None = None
     periodic: Sequence[str] = ()
-    reach: Sequence[float] | None = None
+    reach: Sequence[float] | Floats | None = None
     moves: Sequence[Move] = ()
     rates: Mapping[str, float] = field(default_factory=dict)
     tempered: bool = True

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 from globalfit.burst.strain import Strain, load_strain
 from globalfit.errors import InputError
@@ -38,11 +38,11 @@ def remembered(path: Path, trial: Callable[..., dict[str, Any]], *arguments: Any
     return json.loads(path.read_text())
 
 
-def at_least(quantity: str, measured: float, bound: float) -> Check:
+def at_least(quantity: str, measured: SupportsFloat, bound: float) -> Check:
     return Check(
         quantity=quantity, predicted=bound, measured=float(measured), error=0, relation="at least"
     )
 
 
-def at_most(quantity: str, measured: float, bound: float) -> Check:
+def at_most(quantity: str, measured: SupportsFloat, bound: float) -> Check:
     return replace(at_least(quantity, measured, bound), relation="at most")

@@ -40,7 +40,7 @@ class HardCase(NamedTuple):
     model: samplers.Model
     log_evidence: float
     description: str
-    statistic: Callable[[Floats], Floats]
+    statistic: Callable[[Floats], np.ndarray]
     expected: float
 
 

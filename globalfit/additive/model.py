@@ -106,7 +106,7 @@ class AdditiveModel:
         if sigma.shape not in ((), self.data.shape) or not np.all((sigma > 0) & (sigma < np.inf)):
             raise ModelError("sigma must be positive and finite: one number, or one per sample")
         # Real samples are Whittle bins of half the usual weight, with no imaginary part.
-        variance, data = np.ones((1, self.data.size)) * sigma**2, self.data[None] + 0j
+        variance, data = np.ones((1, self.data.size)) * sigma**2, self.data[None].astype(complex)
         self.window = np.empty(0)
         self.noise = NoiseModel(
             self.times, data, 4.0, ["noise"], variance, fixed=variance, duty=0.5

@@ -274,7 +274,7 @@ def redraw_cluster(wavelets: Wavelets, replica: Replica, rng: np.random.Generato
     if slot < 0:
         return -np.inf
     replace(replica, slot)
-    return refit(wavelets, replica, np.int64(MAX_CHANGE), rng)
+    return refit(wavelets, replica, int(MAX_CHANGE), rng)
 
 
 @hook

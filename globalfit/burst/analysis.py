@@ -83,7 +83,7 @@ def _given_spectrum(noise: Spectra, segment: Segment) -> Floats | None:
         raise InputError(f"there are spectra for {', '.join(files)}, but strain for {wanted}")
     frequency, spectra = segment.frequency, []
     for name, first in zip(segment.detectors, segment.first_indices, strict=True):
-        given = read_spectrum(files[name], [name], frequency[first], frequency[-1])
+        given = read_spectrum(Path(files[name]), [name], frequency[first], frequency[-1])
         spectra.append(given.at(frequency)[0])
     return np.array(spectra)
 

@@ -79,5 +79,6 @@ def analyse_triggers(
                 row[name.removesuffix(".value").replace(".", "_")] = value
         row["folder"] = run.path.name
         headings = dict.fromkeys(name for each in rows for name in each)
-        write_table(folder / TABLE, {name: [each.get(name) for each in rows] for name in headings})
+        table: dict[str, Any] = {name: [each.get(name) for each in rows] for name in headings}
+        write_table(folder / TABLE, table)
     return rows

@@ -168,7 +168,7 @@ class Family:
         )
 
     def single_stream(self, data: NDArray[np.complex128], channel: int) -> Stream:
-        return self.stream(data, np.eye(len(data))[:, channel, None] + 0j)
+        return self.stream(data, np.eye(len(data), dtype=complex)[:, channel, None])
 
     def coherent_stream(self, data: NDArray[np.complex128], sky: Floats) -> Stream:
         transfer, skies = np.zeros_like(data), np.array([sky])

@@ -41,6 +41,11 @@ class Sampled:
         weights = self.target.prior_weights(counts)
         return weights if weights.any() else np.ones(weights.shape)
 
+    @property
+    def posterior(self) -> Result:
+        """The result under the model's own prior."""
+        return self.result.resampled(self.weights)
+
     def states(self, count: int) -> list[Configuration]:
         """Equal-weight draws, evenly spaced through the chains."""
         weights = self.weights
@@ -104,9 +109,11 @@ class BurstFit:
     @property
     def result(self) -> Result:
         """The first run's draws, with the diagnostics and cost of all the runs."""
-        results = {name: run.result for name, run in self.runs.items()}
+        results = {name: run.posterior for name, run in self.runs.items()}
         first = next(iter(results.values()))
-        ess, r_hat, shortfalls = {}, {}, []
+        ess: dict[str, float] = {}
+        r_hat: dict[str, float] = {}
+        shortfalls = []
         for name, result in results.items():
             prefix = "" if result is first else f"{name}."
             ess |= {prefix + quantity: value for quantity, value in result.ess.items()}
@@ -158,6 +165,9 @@ def fit_burst(
             evidence_error=settings.evidence_error * max(snr / LOUD_SNR, 1),
         )
         path = checkpoint and checkpoint.with_name(checkpoint.name + f"_{name}" * bool(runs))
+        cleanings = [run.result for run in runs.values() if run.model == "cleaning"]
+        if not (name.startswith("cleaning") or all(each.converged for each in cleanings)):
+            path = None  # a resumed fit will have a better spectrum, and must start this run afresh
         result = engine.run(target, own, checkpoint=path, progress=report)
         runs[name] = Sampled(name.partition("_")[0], target, result)
 
@@ -186,7 +196,7 @@ def make_targets(
     may_be_empty: bool = True,
 ) -> dict[str, BurstTarget]:
     target = partial(BurstTarget, known_spectrum=known_spectrum, may_be_empty=may_be_empty)
-    targets = {}
+    targets: dict[str, BurstTarget] = {}
     for name in ("joint", "signal"):
         if name in model.models:
             targets[name] = target(segment, model, reference, signal=True, glitches=name == "joint")

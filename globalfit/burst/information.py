@@ -41,7 +41,10 @@ def _moments(wavelets: Wavelets, one: Shape, other: Shape, origin: float) -> Mom
     centre = (left.real * one[FREQUENCY] + right.real * other[FREQUENCY]) / sharpness
     reach, lowest = math.sqrt(_REACH / sharpness), wavelets.first_frequency
     low = max(centre - reach, lowest)
-    step = (min(centre + reach, lowest + (weights.size - 1) * wavelets.spacing) - low) / _POINTS
+    high = min(centre + reach, lowest + (weights.size - 1) * wavelets.spacing)
+    if high <= low:  # the wavelets lie wholly outside this detector's band
+        return 0j, 0j, 0j, 0j, 0j
+    step = (high - low) / _POINTS
     frequency = low + 0.5 * step
     from_one, from_other = frequency - one[FREQUENCY], frequency - other[FREQUENCY]
     winding = -2j * math.pi * (other[TIME] - one[TIME])
@@ -71,9 +74,9 @@ def _set_derivatives(
     prior = wavelets.prior
     shape = shape_of(prior, unit)
     kappa, shift = kappa_of(shape), origin - shape[FREQUENCY]
-    amplitude = amplitude_of(prior, unit, np.int64(0))
+    amplitude = amplitude_of(prior, unit, int(0))
     if wavelets.polarizations > 1:
-        amplitude = complex(abs(amplitude), abs(amplitude_of(prior, unit, np.int64(1))))
+        amplitude = complex(abs(amplitude), abs(amplitude_of(prior, unit, int(1))))
     per_sweep = 1j * kappa / complex(1.0, -0.5 * shape[QUALITY] * shape[CHIRP])
     for row in range(2):
         rows[row, 0], rows[row, 1], rows[row, 2] = (1j if row else 1.0 + 0j) / norm, 0j, 0j

@@ -65,12 +65,12 @@ def write_outputs(run: Run, fit: BurstFit, strain: Strain) -> dict[str, Any]:
         _write_cleaned(run, fit, strain, waveforms["glitch"].mean(axis=0))
     fields |= _write_sky(run, fit)
     for name in list(fit.runs)[1:]:
-        fit.runs[name].result.save(run.path / f"posterior_{name}.nc")
+        fit.runs[name].posterior.save(run.path / f"posterior_{name}.nc")
     return fields | {"cautions": _cautions(fit, strain, fields)}
 
 
 def _describe_run(fit: BurstFit, name: str) -> dict[str, Any]:
-    result, families = fit.runs[name].result, fit.runs[name].target.families
+    result, families = fit.runs[name].posterior, fit.runs[name].target.families
     return {
         "converged": result.converged,
         "cpu_seconds": result.cpu_seconds,
@@ -133,7 +133,7 @@ def _write_sky(run: Run, fit: BurstFit) -> dict[str, Any]:
     if not any(family.has_sky for family in sampled.target.families):
         return {}
     delays = time_delays(sampled)
-    fields = {
+    fields: dict[str, Any] = {
         "time_delay": {pair: np.median(draws) for pair, draws in delays.items()},
         "time_delay_error": {pair: np.std(draws) for pair, draws in delays.items()},
     }

@@ -200,7 +200,7 @@ def add_item(scratch: Scratch, item: int, strain_amplitude: complex, strain: Mat
 @kernel
 def add_wavelet(wavelets: Wavelets, view: View, unit: Vector) -> None:
     scratch = wavelets.scratch
-    item = np.int64(0)
+    item = int(0)
     prepare_item(wavelets, view, item, unit)
     for polarization in range(wavelets.polarizations):
         amplitude = amplitude_of(wavelets.prior, unit, polarization)

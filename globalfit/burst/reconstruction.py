@@ -91,6 +91,6 @@ def locate(run: Sampled) -> SkyMap:
 
 
 def _skies(run: Sampled) -> Floats:
-    count = np.count_nonzero(run.weights)
+    count = int(np.count_nonzero(run.weights))
     kind = run.target.first_kinds[0] + 1
     return np.array([state[kind][0] for state in run.states(max(count, 20))])

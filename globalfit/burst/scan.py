@@ -36,7 +36,9 @@ class Stream(Struct):
 
 
 @entry_point
-def _map_maxima(stream: Stream, least_snr: float, dither: float) -> list[tuple[float, ...]]:
+def _map_maxima(
+    stream: Stream, least_snr: float, dither: float
+) -> list[tuple[float, float, float, float]]:
     """(snr^2, t0, f0, Q) of each maximum in time, on a grid that `dither` in [0, 1) shifts."""
     lowest, widths = stream.prior.lowest, stream.prior.widths
     maxima = [(0.0, 0.0, 0.0, 0.0) for _ in range(0)]
@@ -145,7 +147,8 @@ def pursue(
     stream: Stream, least_snr: float, most: int, dither: float = 0.5
 ) -> tuple[Matrix, ComplexVector]:
     """Take wavelets out of the stream, loudest first; return their (t0, f0, Q) and their sum."""
-    shapes, total = [], np.zeros(len(stream.weights), complex)
+    shapes: list[Vector] = []
+    total = np.zeros(len(stream.weights), complex)
     while len(shapes) < most and len(peaks := find_peaks(stream, least_snr, 1, dither)):
         shapes.append(peaks[0, 1:].copy())
         wavelet = _refine(stream, shapes[-1])

@@ -29,7 +29,7 @@ from samplers.structs import Vector
 def _pair(network: Network, sky: Vector) -> tuple[complex, complex, float]:
     """A0, A1 and the second detector's delay."""
     source = detectors.direction(network, sky[COSINE], sky[AZIMUTH])
-    first, second = np.int64(0), np.int64(1)
+    first, second = int(0), int(1)
     return (
         detectors.antenna(network, first, source, 0.0),
         detectors.antenna(network, second, source, 0.0),
@@ -85,7 +85,7 @@ def _keep_ratio(wavelets: Wavelets, replica: Replica, frequency: float, nudge: c
     ratio, old_log_jacobian = ratio_and_log_jacobian(network, old)
     later = _pair(network, new)[2] - _pair(network, old)[2]
     solve_polarization(network, new, ratio * cmath.exp(nudge + 2j * math.pi * frequency * later))
-    if not wrap_added(replica, np.bool_(False)):
+    if not wrap_added(replica, bool(False)):
         return -np.inf
     return old_log_jacobian - ratio_and_log_jacobian(network, new)[1]
 
@@ -130,7 +130,7 @@ def evaluate(wavelets: Wavelets, replica: Replica, rng: np.random.Generator) -> 
         for polarization in range(wavelets.polarizations):
             for view, sign in ((old, 1.0), (new, -1.0)):
                 transfer, strain = view.transfer[polarization, site], view.strain[polarization]
-                projection.add_projected(real, imag, sign, transfer, strain, np.int64(0), bins)
+                projection.add_projected(real, imag, sign, transfer, strain, int(0), bins)
         loss = 0.0
         for index in range(bins):
             loss += whittle.weights[channel, index] * (

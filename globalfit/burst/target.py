@@ -64,11 +64,11 @@ def reset(workspace: Workspace, replica: Replica, rng: np.random.Generator) -> f
         if wavelets.sky_kind != NO_SKY:
             sky = replica.values[replica.members[wavelets.sky_kind, 0]]
             source = direction(wavelets.network, sky[COSINE], sky[AZIMUTH])
-            observables[1] = delay(wavelets.network, np.int64(1), source)
+            observables[1] = delay(wavelets.network, int(1), source)
             observables[2] = math.sin(2.0 * math.pi * sky[AZIMUTH])
         view = wavelets.views[wavelets.current]
         projection.rebuild(wavelets, view, replica, sky)
-        projection.subtract(wavelets, view, view.strain, np.int64(0), bins)
+        projection.subtract(wavelets, view, view.strain, int(0), bins)
     set_log_likelihood(whittle, replica)
     power = 0.0
     for channel in range(channels):
@@ -238,4 +238,4 @@ class BurstTarget(Target):
             weights = weights * present[:, :, 0, int(self.has_signal) :].any(axis=-1)
             detectors, chance = len(self.segment.detectors), self.settings.priors.glitch_probability
             total *= (most / chance) ** detectors * (1 - (1 - chance) ** detectors)
-        return anchored_evidence(draws, ~present.any(axis=-1), weights / total)
+        return anchored_evidence(draws, present.sum(axis=-1) == 0, weights / total)

@@ -73,7 +73,7 @@ def burst(
     shared_spectrum, spectra = _by_detector("--noise", noise, PATH)
     if shared_spectrum and spectra:
         raise click.UsageError("give --noise as one table, or as DETECTOR=FILE for each detector")
-    inputs = {"channels": channels, "noise": spectra or shared_spectrum}
+    inputs: dict[str, Any] = {"channels": channels, "noise": spectra or shared_spectrum}
     changes = _model_changes(**options)
 
     from globalfit.burst import BurstSettings

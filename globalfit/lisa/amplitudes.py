@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from globalfit.lisa.bench import Bench, fill_products, hold, sweep, sweep_hands, variable
+from globalfit.lisa.bench import Bench, fill_products, hold, sweep, sweep_hands
 from globalfit.lisa.prior import PARAMETERS, SHAPE_DIMENSION, hands_density, set_hands
 from globalfit.lisa.response import HANDS
 from globalfit.lisa.template import amplitudes
@@ -93,7 +93,7 @@ def propose_amplitudes(
         hold(bench, slot, values[slot])
         hands[HANDS * member], hands[HANDS * member + 1] = amplitudes(bench.templates[slot])
 
-    last = fill_products(bench, count, variable(0))
+    last = fill_products(bench, count, int(0))
     temper_and_regularise(products, count, last, beta)
     sweep_hands(products, count, last)
     density, done = 1.0, 0

@@ -7,7 +7,6 @@ cover the templates' cores only, so they serve to propose; the exact likelihood 
 """
 
 import numpy as np
-from numba.extending import intrinsic
 
 from globalfit.lisa.lanes import WIDTH, combine, conjugate, load, load_complex, store, total
 from globalfit.lisa.options import DRIFT_POWER
@@ -37,9 +36,6 @@ from globalfit.lisa.template import (
 )
 from samplers.compiled import inline_kernel, kernel
 from samplers.structs import ComplexMatrix, IntVector, Matrix, Struct, Vector
-
-# numba compiles a kernel afresh for each constant that it is passed, unless wrapped in this.
-variable = intrinsic(lambda context, kind: (kind(kind), lambda *arguments: arguments[3][0]))
 
 MAX_GROUP = 4
 _MAX_COLUMNS = MAX_GROUP * (HANDS + SHAPE_DIMENSION)
@@ -97,7 +93,7 @@ def hold_shape(bench: Bench, slot: int, unit: Vector) -> None:
         bench.held[slot, parameter] = unit[parameter]
     if stale:
         bench.held[slot, SHAPE_DIMENSION] = np.nan
-        _fill(bench, unit, bench.templates[slot], bench.templates[slot], variable(True))
+        _fill(bench, unit, bench.templates[slot], bench.templates[slot], bool(True))
 
 
 @kernel
@@ -137,7 +133,7 @@ def differentiate(bench: Bench, member: int, unit: Vector) -> None:
         for other in range(SHAPE_DIMENSION):
             bench.nudged[other] = unit[other] + (step if other == parameter else 0.0)
         slope = bench.templates[len(bench.held) + SHAPE_DIMENSION * member + parameter]
-        _fill(bench, bench.nudged, slope, template, variable(False))
+        _fill(bench, bench.nudged, slope, template, bool(False))
         for channel in range(CHANNELS):
             for j in range(0, template.size, WIDTH):
                 change = combined_core(slope, right, left, channel, j)

@@ -12,7 +12,6 @@ from globalfit.lisa.bench import (
     hold,
     slide_shape,
     sweep_hands,
-    variable,
 )
 from globalfit.lisa.fourier import bit_reversal, split_complex, transform
 from globalfit.lisa.lanes import WIDTH, aligned, combine, conjugate, load_complex, store, total
@@ -113,8 +112,8 @@ def _scan(
         right_norm, left_norm = total(norms.real), total(norms.imag)
         lean = complex(total(overlap.real), -total(overlap.imag)) / right_norm
         left_norm = 1.001 * left_norm - squared(lean) * right_norm
-        right_row = transform(grid.twiddles, series, variable(0), variable(2))
-        left_row = transform(grid.twiddles, series, variable(LEFT_ROW), variable(SERIES_ROWS))
+        right_row = transform(grid.twiddles, series, int(0), int(2))
+        left_row = transform(grid.twiddles, series, int(LEFT_ROW), int(SERIES_ROWS))
         right_real, right_imag = series[right_row, first:], series[right_row + 1, first:]
         left_real, left_imag = series[left_row, first:], series[left_row + 1, first:]
         for lag in range(best.size):
@@ -144,7 +143,7 @@ def _place(bench: Bench, group: Matrix, keep_windows: bool) -> float:
         bench.members[member] = member
         slide_shape(bench, member, group[member], keep_windows)
         log_prior += log_sky_prior(bench.prior, group[member])
-    return _fit_hands(bench, len(group), variable(0)) + 2 * log_prior
+    return _fit_hands(bench, len(group), int(0)) + 2 * log_prior
 
 
 @kernel
@@ -181,7 +180,7 @@ def _newton_step(bench: Bench, group: Matrix, fisher: Matrix, step: Vector) -> b
 @kernel
 def _climb(bench: Bench, group: Matrix, trial: Matrix, fisher: Matrix, step: Vector) -> float:
     count = len(group)
-    score = _place(bench, group, variable(False))
+    score = _place(bench, group, bool(False))
     for _ in range(_MAX_STEPS):
         if not _newton_step(bench, group, fisher, step):
             break
@@ -193,11 +192,11 @@ def _climb(bench: Bench, group: Matrix, trial: Matrix, fisher: Matrix, step: Vec
                     value += length * step[SHAPE_DIMENSION * member + parameter]
                     value = value % 1.0 if parameter == LONGITUDE else value
                     trial[member, parameter] = min(max(value, _EDGE), 1 - _EDGE)
-            gain, length = _place(bench, trial, variable(True)) - score, 0.35 * length
+            gain, length = _place(bench, trial, bool(True)) - score, 0.35 * length
         for member in range(count if gain > 0.0 else 0):
             for parameter in range(SHAPE_DIMENSION):
                 group[member, parameter] = trial[member, parameter]
-        score = _place(bench, group, variable(False))
+        score = _place(bench, group, bool(False))
         if not gain > 0.05:
             break
     for member in range(count):
@@ -228,5 +227,5 @@ def climb(bench: Bench, groups: np.ndarray) -> tuple[Vector, np.ndarray]:
 def add_binaries(bench: Bench, binaries: Matrix, sign: float) -> None:
     """Add rows of the unit cube, with their whole tails, to the bench's band."""
     for index in range(len(binaries)):
-        hold(bench, variable(0), binaries[index])
+        hold(bench, int(0), binaries[index])
         add_template(bench.templates[0], sign, bench.band)

@@ -13,7 +13,6 @@ from globalfit.lisa.bench import (
     hold_shape,
     make_bench,
     sweep_hands,
-    variable,
 )
 from globalfit.lisa.prior import SHAPE_DIMENSION, BinaryPrior, log_sky_prior
 from globalfit.lisa.response import CHANNELS, HANDS
@@ -82,7 +81,7 @@ def redraw(workspace: BinaryWorkspace, replica: Replica, rng: np.random.Generato
     for index in range(replica.removed_count):
         template = bench.templates[replica.removed[index]]
         add_between(template, 1.0, bench.band, workspace.start, workspace.stop)
-    for draw in (variable(False), variable(True)):
+    for draw in (bool(False), bool(True)):
         slots = replica.added if draw else replica.removed
         count = replica.added_count if draw else replica.removed_count
         for member in range(count):

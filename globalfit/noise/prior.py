@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-
 from typing import Any
 
 import numpy as np
@@ -110,7 +109,7 @@ class ChannelModel:
             name=f"knots_{name}",
             parameters=("frequency", "log_psd"),
             amplitudes=1,
-            count_prior=1.0 * (np.arange(self.max_knots + 1) >= self.min_knots),
+            count_prior=(np.arange(self.max_knots + 1) >= self.min_knots).astype(float),
             reach=[2 * self.least_spacing + 0.04],
             evaluate=knots.evaluate,
             commit=knots.commit,

@@ -131,14 +131,12 @@ def _posterior_items(run: Run, summary: Summary) -> Iterator[Picture | Listing]:
             repeats = np.rint(1000 * np.array(list(shares.values()))).astype(int)
             counts[label] = np.repeat(list(map(int, shares)), repeats)
     if counts:
-        caption = "The number of wavelets, for a prior that is uniform from zero."
-        yield Picture(count_figure(counts), caption)
+        yield Picture(count_figure(counts), "The number of wavelets in each model.")
     posterior = run.posterior()
     labels = {"snr": "SNR", "ra": "RA", "dec": "Dec", "psi": "ψ", "ellipticity": "Ellipticity"}
     if "snr" in posterior and "ra" in posterior:
-        present = posterior["n_wavelets"].values > 0
-        draws = {label: posterior[name].values[present] for name, label in labels.items()}
-        if present.sum() > 50:
+        draws = {label: posterior[name].values.ravel() for name, label in labels.items()}
+        if len(np.unique(draws["SNR"])) > 50:
             yield Picture(corner_figure(draws), "The signal model; angles are in radians.")
     rows = [
         (name, str(each["rungs"]), str(each["round_trips"]), f"{each['cpu_seconds']:.1f}")

@@ -41,8 +41,8 @@ class Layout(NamedTuple):
 
     def points(self, vectors: Floats) -> Points:
         ends = np.cumsum([1, 1, self.kinds, 1, self.observables])
-        levels, log_ratio, counts, log_base, observables, rows = np.split(vectors, ends, axis=1)
-        counts = counts.astype(np.int64)
+        levels, log_ratio, sizes, log_base, observables, rows = np.split(vectors, ends, axis=1)
+        counts = sizes.astype(np.int64)
         rows = rows.reshape(len(vectors), self.capacity, self.width)[self._used(counts)]
         traces = log_ratio.copy(), log_base[:, 0].copy(), observables.copy()
         return Points(Draws(counts[:, None], *traces, rows, 1), levels[:, 0].copy())

@@ -47,6 +47,13 @@ class Pilot(NamedTuple):
     def typical_counts(self) -> Integers:
         return np.quantile(self.best.counts[:, 0], 0.5, axis=0, method="lower")
 
+    def typical_log_ratio_at(self, kinds: Sequence[int], counts: Sequence[int]) -> float:
+        """Of the chain that did best while these kinds had these counts; -inf if none did."""
+        visits = (
+            d.log_ratio[(d.counts[:, 0, kinds] == counts).all(axis=1)] for d in self.posterior
+        )
+        return max((float(np.median(values)) for values in visits if values.size), default=-np.inf)
+
 
 def check_size(kinds: Sequence[Kind], counts: Sequence[int] | Integers) -> None:
     """Refuse a model that holds too many parameters at these counts."""

@@ -83,12 +83,14 @@ def with_fixed_runs(
     effort: float,
 ) -> list[Run]:
     runs, live = list(runs), max(_FIXED_LIVE, _fewest_live(target))
-    so_far, typical = estimate(target, runs), pilot.typical_counts[counted_kinds(target)]
+    so_far, kinds = estimate(target, runs), counted_kinds(target)
     for cell in cells:
         scope = Scope(tilt_table(target, [{count: 0.0} for count in cell]), is_shared=False)
-        if np.all(cell >= typical):
-            rival = so_far.log_evidence - log_prior(target, cell) if so_far else -np.inf
-            scope = scope._replace(peak=pilot.typical_log_ratio, rival=rival)
+        peak = pilot.typical_log_ratio_at(kinds, cell)
+        if np.all(cell >= pilot.typical_counts[kinds]):
+            peak = max(peak, pilot.typical_log_ratio)
+        rival = so_far.log_evidence - log_prior(target, cell) if so_far else -np.inf
+        scope = scope._replace(peak=peak, rival=rival)
         runs += _runs(settings, scope, live, effort, len(runs))
     return runs
 
@@ -99,15 +101,13 @@ def _shared_scope(target: Target, pilot: Pilot, runs: Sequence[Run]) -> Scope:
     Likely counts are tilted by their mean `log_ratio`. Tilting the rest as well would keep a run
     at its highest and dearest count until its end.
     """
-    so_far, kinds = (
-        estimate(target, [r for r in runs if not r.scope.is_shared]),
-        counted_kinds(target),
-    )
+    so_far = estimate(target, [run for run in runs if not run.scope.is_shared])
+    kinds = counted_kinds(target)
     if so_far is None:
         tilts = [{int(pilot.typical_counts[kind]): 0.0} for kind in kinds]
         return Scope(tilt_table(target, tilts), True, pilot.typical_log_ratio)
     chances, means = so_far.probabilities + 1e-300, so_far.mean_log_ratios
-    tilts, overall = [], chances @ means
+    tilts, overall = [], float(chances @ means)
     for kind, counts in zip(kinds, np.transpose(so_far.cells), strict=True):
         lowest = counts[chances > NEGLIGIBLE * chances.max()].min()
         highest = max(counts.max(), *(draws.counts[:, 0, kind].max() for draws in pilot.posterior))

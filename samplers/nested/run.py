@@ -112,8 +112,8 @@ class Stages:
             ladder, live.counts[:, 0], live.rows, -np.inf, proposals.walk_sweeps, rng
         )
         proposals = relearned(self.target, proposals, ladder, visited, None)
-        points = Points(live, draw_levels(run.scope.tilted(live), -np.inf, rng))
-        return _charged(run, ladder)._replace(live=points, proposals=proposals)
+        levels = draw_levels(run.scope.tilted(live), -np.inf, rng)
+        return _charged(run, ladder)._replace(live=Points(live, levels), proposals=proposals)
 
     def _stage(self, run: Run, rng: np.random.Generator) -> Run:
         """Shrink the prior volume by up to a factor e, and then learn the proposals again."""

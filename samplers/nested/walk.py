@@ -48,7 +48,7 @@ def _walk(
     visited: Recording,
     rng: np.random.Generator,
 ) -> None:
-    replica, row, visits = ladder.replicas[0], np.int64(0), 0
+    replica, row, visits = ladder.replicas[0], int(0), 0
     replica.rung, replica.beta = 0, ladder.betas[0]
     for point in range(counts.shape[0]):
         row = load_state(replica, counts[point], rows, row)

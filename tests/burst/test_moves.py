@@ -73,7 +73,7 @@ def simulator(target):
 @pytest.mark.parametrize(("model", "kind", "move"), CASES)
 def test_move_keeps_the_prior(model, kind, move):
     target, tuning = tuned(model)
-    test = MoveTest(target, tuning, kind, move, trials=400)
+    test = MoveTest(target, tuning, kind, move, trials=1000 if move == "pair_step" else 400)
     # With the likelihood off, sharp proposals from the data are seldom accepted; blunt them.
     blunt = dataclasses.replace(test, beta=0.2)
     for outcome in (blunt.without_likelihood(), test.with_simulated_data(simulator(target))):

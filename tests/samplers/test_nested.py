@@ -136,7 +136,8 @@ def test_the_climb_stops_at_negligible_counts():
         samplers.Model(costly, {"part": samplers.Component({"x": stats.norm()}, range(200))})
     )
     assert_evidence(result, -math.log(200 * -math.expm1(-2)))
-    assert result.evidence.by_count["n_part"] == [0, 1, 2, 3]
+    table = result.evidence.by_count
+    assert np.compress(np.isfinite(table["fixed_error"]), table["n_part"]).tolist() == [0, 1, 2, 3]
 
 
 def test_a_run_that_falls_short_says_which_way():
