@@ -33,12 +33,12 @@ _TYPICAL_SNR = 15.0
 # A few knots far apart are better moved by whole jumps than by steps.
 _KNOT_RATES = {"birth_or_death": 0.2, "regroup": 0.7, "coordinate_step": 0.1}
 _EFFORT = {
-    "edges": (3.0, 0.5),
-    "knots": (6.0, 0.1),
-    "lines": (6.0, 0.1),
-    "wavelets": (4.0, 0.8),
-    "glitch": (4.0, 0.6),
-    "sky": (2.0, 0.7),
+    "edges": (3.0, 0.35),
+    "knots": (6.0, 0.07),
+    "lines": (10.0, 0.07),
+    "wavelets": (9.0, 0.7),
+    "glitch": (7.0, 0.7),
+    "sky": (5.0, 0.5),
 }
 """Factors on each kind's moves, for the cold rung and for the others."""
 
