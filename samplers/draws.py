@@ -44,6 +44,10 @@ class Draws(NamedTuple):
         rows = self.rows[np.repeat(is_wanted.ravel(), sizes.ravel())]
         return self._replace(counts=self.counts[:, [rung]], rows=rows, full_rungs=1)
 
+    def with_cold_rows(self) -> Draws:
+        """As sampling records them: every rung's counts, but only the coldest one's components."""
+        return self.on_rung(0)._replace(counts=self.counts)
+
     def components(self, rung: int, kind: int) -> Floats:
         """The rows of one rung and kind, from every draw in turn."""
         counts = self.counts[:, : self.full_rungs]

@@ -17,6 +17,7 @@ from samplers.diagnostics import FEWEST_DRAWS, Diagnostics, diagnose
 from samplers.draws import Draws, Integers, Tally, unpack
 from samplers.evidence import Evidence, LadderDraws
 from samplers.joint_learning import JointModels
+from samplers.ladder import tuned_betas
 from samplers.mixture import History
 from samplers.parallel import Workers
 from samplers.settings import Settings
@@ -27,6 +28,8 @@ _FIRST_DRAWS = 32
 _FEWEST_WARM_UP_ROUNDS = 3
 _SETTLED_R_HAT, _SETTLED_ESS = 1.2, 25
 _WELL_LEARNED_ESS = 1000
+_STEADY_LADDER = 1.3  # the most that a settled ladder still wants to grow
+_KEPT_SHARE = 0.4  # of the effective samples; past it, finishing costs less than tuning again
 _STUCK_R_HAT = 1.1
 _PATIENCE = 6  # stuck chains warm up again after sampling this many times their last round
 _FIRST_SAMPLES = 200
@@ -195,6 +198,11 @@ def next_round(
         if state.tuning.joint.learned:  # whole states have many more dimensions to learn
             enough = np.clip(settings.effective_samples / 4, _SETTLED_ESS, _WELL_LEARNED_ESS)
         settled = worst_r_hat < _SETTLED_R_HAT and fewest_samples > enough
+        if settled and _is_worth_keeping(target, settings, state, verdict):
+            kept = [draws.with_cold_rows() for draws in state.draws]
+            return state._replace(
+                is_sampling=True, draws=kept, warm_up_round=state.warm_up_round + 1
+            )
         return _after_warm_up(target, settings, state, workers, settled=settled)
     warm_up_sweeps = np.prod(_warm_up_size(target, state.warm_up_round - 1))
     if worst_r_hat > _STUCK_R_HAT and state.length * state.sweeps_per_draw > (
@@ -209,13 +217,31 @@ def next_round(
     return state._replace(goal=2 * round(state.length * growth / 2))
 
 
+def _is_worth_keeping(
+    target: Target, settings: Settings, state: RunState, verdict: Diagnostics
+) -> bool:
+    """Whether a round of warm-up may stand as the start of sampling: its tuning was fixed, too."""
+    assert state.tally is not None
+    betas, _ = tuned_betas(state.tuning.betas, state.tally.swap_rejection, target.max_rungs)
+    return (
+        not _improves(target)
+        and state.warm_up_round >= _FEWEST_WARM_UP_ROUNDS
+        and betas.size <= _STEADY_LADDER * state.tuning.betas.size
+        and min(verdict.ess.values()) > _KEPT_SHARE * settings.effective_samples
+    )
+
+
+def _improves(target: Target) -> bool:
+    return type(target).improve is not Target.improve
+
+
 def _after_warm_up(
     target: Target, settings: Settings, state: RunState, workers: Workers, *, settled: bool
 ) -> RunState:
     assert state.tally is not None
     tuning, parents = adapt(target, state.tuning, state.draws, state.tally)
     chains = [_regrown(target, chain, parents) for chain in state.chains]
-    settled &= tuning.betas.size <= 1.3 * state.tuning.betas.size
+    settled &= tuning.betas.size <= _STEADY_LADDER * state.tuning.betas.size
     state = state._replace(tuning=tuning, chains=chains, warm_up_round=state.warm_up_round + 1)
     if settled and state.warm_up_round >= _FEWEST_WARM_UP_ROUNDS:
         thinning = state.goal * state.sweeps_per_draw // (2 * _FIRST_SAMPLES)
@@ -227,6 +253,6 @@ def _after_warm_up(
             tally=None,
         )
     tasks = [(target, chains, index, state.warm_up_round) for index in range(len(chains))]
-    if type(target).improve is not Target.improve:
+    if _improves(target):
         state = state._replace(chains=workers.map(_improved, tasks))
     return _warm_up(target, settings, state)

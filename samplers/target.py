@@ -92,6 +92,8 @@ class Kind:
         False if beta hardly changes this kind's posterior, so that rungs can share what they learn.
     hot_effort
         A factor on the tries of all its moves on every rung but the coldest.
+    hottest_effort
+        A further factor on the four hottest rungs, for a ladder that ends at a transition.
     """
 
     name: str
@@ -109,6 +111,7 @@ class Kind:
     tempered: bool = True
     joint: bool = False
     hot_effort: float = 1.0
+    hottest_effort: float = 1.0
 
     @property
     def dimension(self) -> int:

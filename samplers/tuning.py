@@ -18,6 +18,7 @@ from samplers.target import Floats, Gaussians, Kind, Move, Target
 _SUGGESTED_SHARE = 0.35
 _LARGEST_STEP = 4.0
 _WARM_BETA = 0.4
+_HOTTEST_RUNGS = 4
 _MOST_FREED, _FREED_SHARE = 6, 0.5
 
 
@@ -77,6 +78,7 @@ def tries_per_sweep(kinds: Sequence[Kind], tuning: Tuning) -> Floats:
     spare = [kind.fewest < kind.most for kind in kinds]
     effort = (tuning.mean_counts + spare) * [max(1, kind.shape_dimension / 5) for kind in kinds]
     effort[1:] *= [kind.hot_effort for kind in kinds]
+    effort[1:][-_HOTTEST_RUNGS:] *= [kind.hottest_effort for kind in kinds]
     moves = schedule(kinds)
     tries = np.stack([move.rate * effort[:, index] for index, move in moves], axis=1)
     is_joint = np.array([move in JOINT_MOVES for _, move in moves])
@@ -173,7 +175,7 @@ def _joint_share(kinds: Sequence[Kind], joint: JointModels, tally: Tally) -> flo
         return 0.0
     jump = [move for _, move in schedule(kinds)].index(JOINT_MOVES[0])
     rate = (tally.acceptances[0, jump] + 0.1) / (tally.attempts[0, jump] + 5)
-    return float(np.clip(rate / (rate + 0.02), 0.2, 0.6))
+    return float(np.clip(rate / (rate + 0.02), 0.05, 0.6))
 
 
 def tuned_steps(kinds: Sequence[Kind], steps: Floats, tally: Tally) -> Floats:

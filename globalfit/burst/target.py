@@ -22,7 +22,7 @@ from globalfit.noise.whittle import clear_signals, set_log_likelihood
 from globalfit.run_folder import digest
 from samplers.compiled import hook
 from samplers.evidence import Evidence, LadderDraws
-from samplers.moves import STANDARD_MOVES, moves_for
+from samplers.moves import with_effort
 from samplers.replica import Replica
 from samplers.structs import Struct, Vector
 from samplers.target import Configuration, Floats, Gaussians, Kind, Target
@@ -33,14 +33,15 @@ _TYPICAL_SNR = 15.0
 # A few knots far apart are better moved by whole jumps than by steps.
 _KNOT_RATES = {"birth_or_death": 0.2, "regroup": 0.7, "coordinate_step": 0.1}
 _EFFORT = {
-    "edges": (3.0, 0.35),
-    "knots": (6.0, 0.07),
-    "lines": (10.0, 0.07),
-    "wavelets": (9.0, 0.7),
-    "glitch": (7.0, 0.7),
-    "sky": (5.0, 0.5),
+    "edges": (3.0, 0.35, 0.35),
+    "knots": (6.0, 0.07, 0.07),
+    "lines": (10.0, 0.07, 0.07),
+    "wavelets": (10.0, 0.7, 6.0),
+    "glitch": (10.0, 0.7, 3.0),
+    "sky": (5.0, 0.5, 5.0),
 }
-"""Factors on each kind's moves, for the cold rung and for the others."""
+"""Factors on each kind's moves: for the cold rung, for the others, and for the hottest few, where
+the evidence waits on the last wavelet to vanish and come back."""
 
 
 class Workspace(Struct):
@@ -83,16 +84,12 @@ def reset(workspace: Workspace, replica: Replica, rng: np.random.Generator) -> f
 
 def _with_effort(kind: Kind, snr: float) -> Kind:
     """The cold rung must give the posterior, the hot ones only an evidence, which needs less."""
-    cold, hot = _EFFORT[kind.name.partition("_")[0]]
+    cold, hot, hottest = _EFFORT[kind.name.partition("_")[0]]
     if not kind.tempered:  # a faint transient has a short ladder, and so makes many more sweeps
         cold *= min(max(snr / _TYPICAL_SNR, 0.25), 1.0)
     if kind.name.startswith("knots"):
         kind = replace(kind, rates={**kind.rates, **_KNOT_RATES})
-    moves = moves_for(kind)
-    rates = dict.fromkeys(STANDARD_MOVES, 0.0)
-    rates |= {move.name: cold * move.rate for move in moves if move.name in rates}
-    own = [move._replace(rate=cold * move.rate) for move in kind.moves]
-    return replace(kind, rates=rates, moves=own, hot_effort=hot / cold)
+    return replace(with_effort(kind, cold), hot_effort=hot / cold, hottest_effort=hottest / hot)
 
 
 class BurstTarget(Target):

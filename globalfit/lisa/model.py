@@ -29,6 +29,7 @@ from globalfit.noise.prior import NoisePrior
 from globalfit.noise.rebuild import NoiseWorkspace, reset_noise
 from globalfit.noise.whittle import clear_signals, set_log_likelihood
 from samplers.compiled import hook
+from samplers.moves import with_effort
 from samplers.replica import Replica
 from samplers.structs import Struct
 from samplers.target import Configuration, Floats, Gaussians, Kind, Target
@@ -36,6 +37,7 @@ from samplers.target import Configuration, Floats, Gaussians, Kind, Target
 KIND_NAME = "binaries_with_padding"
 # Closer knots let the spectrum trade bumps with a handful of faint binaries, and slowly.
 _NOISE_PRIOR = NoisePrior(knot_spacing=256)
+_BINARIES_PER_NOISE_EFFORT = 15
 
 
 class BandWorkspace(Struct):
@@ -100,7 +102,9 @@ class BandTarget(Target):
             moves=MOVES,
             rates={name: effort * rate for name, rate in RATES.items()},
         )
-        self.kinds = (*self.noise.kinds, binaries)
+        # Likewise the few knots of a crowded band would get too small a share.
+        noise_effort = max(expected / _BINARIES_PER_NOISE_EFFORT, 1.0)
+        self.kinds = (*(with_effort(part, noise_effort) for part in self.noise.kinds), binaries)
         self.observables = (*self.noise.observables, "n_binaries")
         self.reset, self.max_rungs = reset, options.max_rungs
         self._options = options

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from samplers.moves.joint import joint_jump, joint_step
 from samplers.moves.jumps import birth_or_death, regroup, split_or_merge
 from samplers.moves.steps import (
@@ -53,3 +55,10 @@ def moves_for(kind: Kind) -> list[Move]:
         if applies.get(name, has_shape)
     ]
     return [move for move in (*standard, *kind.moves) if move.rate > 0 and kind.most > 0]
+
+
+def with_effort(kind: Kind, factor: float) -> Kind:
+    """`kind` with each of its moves tried `factor` times as often."""
+    rates = {name: factor * kind.rates.get(name, m.rate) for name, m in STANDARD_MOVES.items()}
+    own = [move._replace(rate=factor * move.rate) for move in kind.moves]
+    return replace(kind, rates=rates, moves=own)
