@@ -198,6 +198,8 @@ def next_round(
         if state.tuning.joint.learned:  # whole states have many more dimensions to learn
             enough = np.clip(settings.effective_samples / 4, _SETTLED_ESS, _WELL_LEARNED_ESS)
         settled = worst_r_hat < _SETTLED_R_HAT and fewest_samples > enough
+        if target.needs_round_trips and state.tuning.betas.size > 1 and state.tally:
+            settled &= state.tally.round_trips > 0  # or the hot rungs have more to learn
         if settled and _is_worth_keeping(target, settings, state, verdict):
             kept = [draws.with_cold_rows() for draws in state.draws]
             return state._replace(

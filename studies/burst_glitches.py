@@ -12,7 +12,6 @@ from globalfit.burst.search import Bins, clean_spectrum
 from globalfit.burst.segment import Segment, condition
 from globalfit.burst.strain import Strain
 from globalfit.run_folder import Run
-from samplers.settings import Settings
 from studies import Check
 from studies._bursts import at_least, at_most, real_strain
 
@@ -70,10 +69,7 @@ def loud_glitch(output: Path) -> list[Check]:
         [0, 1], np.exp(shape - 2j * np.pi * segment.frequency * (gps - segment.start))
     )
     glitch *= 1000 / np.sqrt(np.sum(segment.weights(psd) * np.abs(glitch) ** 2))
-    fitted = analyse(
-        injected(strain, segment, glitch), gps, output / "loud", model=SPECTRUM,
-        settings=Settings(max_time=120),
-    )  # fmt: skip
+    fitted = analyse(injected(strain, segment, glitch), gps, output / "loud", model=SPECTRUM)
     left = condition(cleaned(fitted), gps, MODEL).data - segment.data
     change = np.abs(np.log(spectra(fitted) / psd))[1]
     return [
@@ -95,11 +91,8 @@ def overlap(output: Path) -> list[Check]:
     segment = condition(strain, gps, MODEL)
     psd = clean_spectrum(segment, MODEL)
     binary = simulate.binary_signal(segment, psd, (35, 30), 20, sky=(1.0, -0.6), inclination=0.5)
-    model = BurstSettings(models=("joint",), bayes_factors=False)
-    fitted = analyse(
-        injected(strain, segment, binary), gps, output / "overlap", model=model,
-        settings=Settings(max_time=120),
-    )  # fmt: skip
+    model = BurstSettings(models=("joint",))
+    fitted = analyse(injected(strain, segment, binary), gps, output / "overlap", model=model)
     truth, table = segment.whiten(binary, spectra(fitted)), fitted.table("waveform.csv")
     median = np.array([table[f"{name}_median"] for name in segment.detectors])
     match = np.sum(truth * median) / np.linalg.norm(truth) / np.linalg.norm(median)

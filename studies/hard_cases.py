@@ -11,15 +11,13 @@ from samplers.diagnostics import error_of_mean
 from studies import Check
 from studies._known_models import HARD_CASES
 
-MAX_SECONDS = 600
-
 
 def run(output: Path, quick: bool) -> list[Check]:
     checks = []
     for make in HARD_CASES[:2] if quick else HARD_CASES:
         case, name = make(), make.__name__.replace("_", " ")
         checkpoint = output / f"{make.__name__}.checkpoint"
-        result = samplers.sample(case.model, checkpoint=checkpoint, max_time=MAX_SECONDS)
+        result = samplers.sample(case.model, checkpoint=checkpoint)
         print(f"{name}: {result.cpu_seconds:.0f} CPU-s, {result.likelihood_calls} calls")
         values = case.statistic(np.stack(list(result.parameters.values()), axis=-1)).astype(float)
         evidence = result.evidence

@@ -181,7 +181,7 @@ def lines():
 
 
 def test_the_catalogue_relabels_components(lines):
-    catalog = lines.catalog("line")
+    catalog = lines.catalog("line").sort_values("centre")
     np.testing.assert_allclose(catalog["centre"], [2, 5, 8], atol=0.02)
     np.testing.assert_allclose(catalog["probability"], [1, 1, 0.5], atol=0.08)
     np.testing.assert_allclose(catalog["centre_upper"] - catalog["centre_lower"], 0.1645, rtol=0.2)
