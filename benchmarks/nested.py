@@ -18,6 +18,7 @@ from benchmarks import pulses
 
 COUNT = len(pulses.TRUTH)
 COMMON_ERROR = 0.1
+WALKS = {"rslice": {"sample": "rslice", "bound": "multi"}, "default": {}}
 log_likelihood = numba.njit(pulses.log_likelihood)
 
 
@@ -69,21 +70,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--nlive", type=int, default=100, help="stock dynesty's live points")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--walks", nargs="*", choices=WALKS, default=list(WALKS))
+    parser.add_argument("--all-counts", action="store_true", help="also fit the count, here only")
     options = parser.parse_args()
     bilby.core.utils.logger.setLevel("ERROR")
     ours(0, 1, effective_samples=10)  # compiles
     print(f"{'':<32}{'ln Z':>17}{'CPU':>11}{f'at {COMMON_ERROR}':>14}")
     mine = timed("globalfit, 4 pulses", ours, options.seed, COUNT)
-    timed("globalfit, 0 to 8 pulses", ours, options.seed, range(pulses.MOST_PULSES + 1))
-    for label, chosen in {"default": {}, "rslice": {"sample": "rslice", "bound": "multi"}}.items():
+    for label in options.walks:
         stock = timed(
             f"dynesty ({label}), 4 pulses",
             stock_dynesty,
             options.seed,
             nlive=options.nlive,
-            **chosen,
+            **WALKS[label],
         )
         print(f"    globalfit takes 1/{stock / mine:.0f} of that")
+    if options.all_counts:
+        timed("globalfit, 0 to 8 pulses", ours, options.seed, range(pulses.MOST_PULSES + 1))
 
 
 if __name__ == "__main__":

@@ -46,5 +46,5 @@ def trial(seed: int) -> Trial:
 
 
 def calibrate(output: Path, quick: bool) -> list[Check]:
-    trials = run_trials(trial, 8 if quick else 200, output / "bursts.json")
+    trials = run_trials(trial, 8 if quick else 400, output / "bursts.json")
     return uniformity("bursts", trials, output / "bursts.png")

@@ -12,15 +12,19 @@ from globalfit.burst.search import Bins, clean_spectrum
 from globalfit.burst.segment import Segment, condition
 from globalfit.burst.strain import Strain
 from globalfit.run_folder import Run
+from samplers.settings import Settings
 from studies import Check
 from studies._bursts import at_least, at_most, real_strain
 
 MODEL = BurstSettings(subtract_glitch=True)
 SPECTRUM = replace(MODEL, models=("glitch",), bayes_factors=False)
+_MOST_SWEEPS = 4000
 
 
 def run(output: Path, quick: bool) -> list[Check]:
-    return [*real_blip(output), *([] if quick else [*loud_glitch(output), *overlap(output)])]
+    if quick:
+        return real_blip(output)
+    return [*real_blip(output), *loud_glitch(output), *overlap(output, 0.05), *overlap(output, 0.0)]
 
 
 def injected(strain: Strain, segment: Segment, bins: Bins) -> Strain:
@@ -86,19 +90,23 @@ def loud_glitch(output: Path) -> list[Check]:
     ]
 
 
-def overlap(output: Path) -> list[Check]:
+def overlap(output: Path, lag: float) -> list[Check]:
+    """A binary whose peak comes `lag` seconds after the blip's."""
     strain, gps = real_strain("blip")
-    segment = condition(strain, gps, MODEL)
+    segment, label = condition(strain, gps, MODEL), f"signal {1e3 * lag:.0f} ms after the blip"
     psd = clean_spectrum(segment, MODEL)
     binary = simulate.binary_signal(segment, psd, (35, 30), 20, sky=(1.0, -0.6), inclination=0.5)
-    model = BurstSettings(models=("joint",))
-    fitted = analyse(injected(strain, segment, binary), gps, output / "overlap", model=model)
+    binary *= np.exp(-2j * np.pi * segment.frequency * lag)
+    fitted = analyse(
+        injected(strain, segment, binary), gps, output / f"overlap-{lag}",
+        model=BurstSettings(models=("joint",)), settings=Settings(max_sweeps=_MOST_SWEEPS),
+    )  # fmt: skip
     truth, table = segment.whiten(binary, spectra(fitted)), fitted.table("waveform.csv")
     median = np.array([table[f"{name}_median"] for name in segment.detectors])
     match = np.sum(truth * median) / np.linalg.norm(truth) / np.linalg.norm(median)
     return [
-        at_least("signal across the blip: converged", fitted.converged, 1),
-        at_least("signal across the blip: match", match, 0.9),
-        at_least("signal across the blip: L1 glitch SNR", fitted.summary["glitch_snr"]["L1"], 20),
-        at_most("signal across the blip: H1 glitch SNR", fitted.summary["glitch_snr"]["H1"], 5),
+        at_least(f"{label}: converged", fitted.converged, 1),
+        at_least(f"{label}: match", match, 0.9),
+        at_least(f"{label}: L1 glitch SNR", fitted.summary["glitch_snr"]["L1"], 20),
+        at_most(f"{label}: H1 glitch SNR", fitted.summary["glitch_snr"]["H1"], 5),
     ]

@@ -1,5 +1,7 @@
 """Greedy fits that clean the first spectrum, start the chains and suggest births."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -18,7 +20,8 @@ CLEAR_SNR = 5.5
 _MOST_CLEANING_WAVELETS = 80
 _MOST_CLEANING_PASSES = 8
 _LINE_HEIGHT = 10.0
-_TRIAL_SKIES = 5000
+_TRIAL_SKIES, _CLIMBERS, _CLIMBING_STEPS, _TRIES_PER_STEP = 10_000, 100, 25, 16
+_SKY_SCALES = (0.3, 0.3, 2.0, 2.0)  # delays fix the direction far better than the polarisation
 _SUGGESTED_SNR, _MOST_SUGGESTIONS = 3.3, 24
 
 
@@ -66,19 +69,40 @@ def first_fit(family: Family, data: Bins, rng: np.random.Generator) -> tuple[Flo
 
 
 def _best_sky(family: Family, waveform: Bins, data: Bins, rng: np.random.Generator) -> Floats:
-    """Of many random skies, the one that best carries the waveform to the other detectors."""
-    skies, segment = rng.random((_TRIAL_SKIES, 4)), family.segment
-    delays, response = describe_sky(family.network, skies)[1], responses(family.network, skies)
-    length, gain = 8 * segment.samples, np.zeros(len(skies))
-    for site, channel in enumerate(family.channels[1:], 1):
-        weighted = np.zeros(length, complex)
-        weighted[segment.bins] = family.weights[channel] * data[channel] * waveform.conj()
-        lags = np.rint(delays[:, site] / segment.duration * length).astype(int)
-        correlation = np.fft.ifft(weighted, norm="forward")[lags]
-        ratio = response[:, site] / response[:, 0]
-        norm = family.weights[channel] @ np.abs(waveform) ** 2
-        gain += (ratio.conj() * correlation).real - 0.5 * norm * np.abs(ratio) ** 2
-    return skies[np.argmax(gain)]
+    """The sky that best carries the waveform to the other detectors.
+
+    A loud signal's true peak is so narrow that random skies score better on a broad false one.
+    So the leading ones each climb before they are compared.
+    """
+    gain = _sky_gain(family, waveform, data)
+    skies = rng.random((_TRIAL_SKIES, 4))
+    skies, each = skies[np.argsort(gain(skies))[-_CLIMBERS:]], np.arange(_CLIMBERS)
+    for step in np.geomspace(0.1, 0.002, _CLIMBING_STEPS):
+        offsets = step * rng.standard_normal((_CLIMBERS, _TRIES_PER_STEP, 4)) * _SKY_SCALES
+        offsets[:, 0] = 0
+        tries = (skies[:, None] + offsets) % 1
+        skies = tries[each, gain(tries.reshape(-1, 4)).reshape(_CLIMBERS, -1).argmax(axis=1)]
+    return skies[np.argmax(gain(skies))]
+
+
+def _sky_gain(family: Family, waveform: Bins, data: Bins) -> Callable[[Floats], Floats]:
+    """For rows of skies, the ln L that the other detectors gain from the first one's waveform."""
+    segment, others = family.segment, family.channels[1:]
+    weighted = np.zeros((others.size, 8 * segment.samples), complex)
+    weighted[:, segment.bins] = (family.weights * data)[others] * waveform.conj()
+    correlations = np.fft.fftshift(np.fft.ifft(weighted, norm="forward"), axes=1)
+    lags = np.linspace(-0.5, 0.5, weighted.shape[1], endpoint=False) * segment.duration
+    norms = family.weights[others] @ np.abs(waveform) ** 2
+
+    def gain(skies: Floats) -> Floats:
+        delays, response = describe_sky(family.network, skies)[1], responses(family.network, skies)
+        ratios = response[:, 1:] / response[:, :1]
+        found = [np.interp(delays[:, site], lags, row) for site, row in enumerate(correlations, 1)]
+        return (
+            np.sum((ratios.conj() * np.transpose(found)).real, 1) - np.abs(ratios) ** 2 @ norms / 2
+        )
+
+    return gain
 
 
 def suggest_births(family: Family, streams: list[Stream], rng: np.random.Generator) -> Gaussians:

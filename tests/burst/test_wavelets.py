@@ -9,6 +9,7 @@ from globalfit.burst import simulate
 from globalfit.burst.family import ANY_SKY, Family, render
 from globalfit.burst.gaussianity import anderson_darling, residual_tests
 from globalfit.burst.scan import find_peaks, pursue
+from globalfit.burst.search import first_fit
 from globalfit.burst.settings import BurstSettings, WaveletPriors
 
 
@@ -93,3 +94,20 @@ def test_p_values_of_the_residual_tests_are_uniform_in_gaussian_noise():
     for name in ("anderson_darling_p", "kolmogorov_smirnov_p", "loudest_wavelet_p"):
         assert stats.kstest([result[name] for result in results], "uniform").pvalue > 0.005
     assert anderson_darling(1.1 * rng.standard_normal(4000)) < 1e-3
+
+
+def test_a_loud_signal_in_three_detectors_starts_on_its_true_peak():
+    priors = WaveletPriors(window=0.2, frequency=(50, 200), quality=(2, 12), signal_snr_peak=60)
+    settings = BurstSettings(duration=1, sample_rate=512, fmin=32, taper=0.1, priors=priors)
+    empty = simulate.empty_segment(("H1", "L1", "V1"), settings)
+    psd, rng = simulate.design_spectrum(empty), np.random.default_rng(0)
+    family = Family(empty, settings, psd, empty.detectors, is_signal=True)
+    weights, left = empty.weights(psd), []
+    for _ in range(20):
+        truth = render(family.workspace(), rng.random((1, 5)), rng.random(4))
+        start = render(family.workspace(), *first_fit(family, truth, rng))
+        if np.sum(weights[0] * np.abs(truth[0]) ** 2) > 15**2:
+            left.append(
+                np.sum(weights * abs(truth - start) ** 2) / np.sum(weights * abs(truth) ** 2)
+            )
+    assert len(left) > 10 and max(left) < 0.02
