@@ -87,6 +87,17 @@ def test_a_glitch_is_subtracted_and_bilby_reads_the_spectrum(inputs, tmp_path):
     assert psd.power_spectral_density_interpolated(110) / LEVEL == pytest.approx(1, abs=0.25)
 
 
+def test_nested_sampling_agrees_with_the_ladder_on_a_sampled_spectrum(inputs, tmp_path):
+    found, config = [], tmp_path / "one.toml"
+    config.write_text(CONFIG.replace("max_wavelets = 4", "max_wavelets = 1"))
+    for sampler in ("rjmcmc", "nested"):
+        options = ("--gps", SIGNAL, "--models", "glitch", "--sampler", sampler, "--config", config)
+        assert burst(inputs, tmp_path / sampler, *options, detectors=["L1"]) == 0
+        found.append(open_run(tmp_path / sampler).summary["ln_bayes"]["glitch_noise"])
+    ladder, nested = found
+    assert abs(ladder["value"] - nested["value"]) < 3 * np.hypot(ladder["error"], nested["error"])
+
+
 def test_one_detector_cannot_tell_signal_from_glitch(inputs, tmp_path, capsys):
     options = ("--gps", GLITCH, "--noise", inputs / "psd.txt", "--chirplets")
     assert burst(inputs, tmp_path / "run", *options, detectors=["L1"]) == 0
