@@ -73,7 +73,7 @@ def two_sources(quick: bool) -> list[Check]:
         if chance < 0.005:
             continue
         row = table[name].index(count)
-        checks += [
+        checks.append(
             Check(
                 quantity=f"two sources: P({count} binaries)",
                 predicted=chance,
@@ -81,7 +81,11 @@ def two_sources(quick: bool) -> list[Check]:
                 error=math.sqrt(
                     chance * (1 - chance) * (1 / ladder.ess[name] + 1 / nested.ess[name])
                 ),
-            ),
+            )
+        )
+        if math.isnan(table["fixed_log_evidence"][row]):  # only the shared runs held this count
+            continue
+        checks.append(
             Check(
                 quantity=f"two sources: ln Z of {count} binaries, from runs at that count alone",
                 predicted=ladder.evidence.value + math.log(chance / prior[count]),
@@ -91,8 +95,8 @@ def two_sources(quick: bool) -> list[Check]:
                     table["fixed_error"][row],
                     math.sqrt((1 / chance - 1) / ladder.ess[name]),
                 ),
-            ),
-        ]
+            )
+        )
     return checks
 
 
