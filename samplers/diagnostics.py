@@ -6,7 +6,7 @@ many times and importing arviz alone takes longer than a small run.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ _DISJOINT = 1e3  # the R-hat of chains that sit still at different values
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """Bulk effective sample sizes and R-hats by quantity, and in words whatever fell short."""
+    """Effective sample sizes and R-hats by quantity, and in words whatever fell short."""
 
     ess: dict[str, float]
     r_hat: dict[str, float]
@@ -32,9 +32,15 @@ class Diagnostics:
 
 
 def diagnose(
-    traces: Mapping[str, NDArray[np.number]], effective_samples: float, r_hat: float
+    traces: Mapping[str, NDArray[np.number]],
+    effective_samples: float,
+    r_hat: float,
+    with_tails: Collection[str] = (),
 ) -> Diagnostics:
-    """Hold each trace [chain, draw] against the wanted effective sample size and R-hat."""
+    """Hold each trace [chain, draw] against the wanted effective sample size and R-hat.
+
+    For those `with_tails`, the size is the lower of the bulk's and that of the 5% tails.
+    """
     stacked = np.stack(list(traces.values())).astype(float)
     if stacked.shape[-1] < FEWEST_DRAWS:
         return Diagnostics({}, {}, (f"each chain has only {stacked.shape[-1]} draws",))
@@ -45,6 +51,10 @@ def diagnose(
     scores = _normal_scores(halves)
     folded = _normal_scores(np.abs(halves - np.median(stacked, axis=(1, 2), keepdims=True)))
     sizes = dict(zip(traces, _effective_size(scores).tolist(), strict=True))
+    for name in with_tails:
+        limits = np.quantile(traces[name], [0.05, 0.95])[:, None, None]
+        tails = _effective_size(_split((traces[name] <= limits).astype(float)))
+        sizes[name] = min(sizes[name], float(tails.min()))
     r_hats = dict(zip(traces, np.maximum(_r_hat(scores), _r_hat(folded)).tolist(), strict=True))
     shortfalls = [
         f"R-hat of {name} is {value:.3f}, above {r_hat:g}"

@@ -12,6 +12,7 @@ from samplers.draws import Draws, Integers
 from samplers.mixture import build_mixture, with_tails
 from samplers.moves.joint import stretch_all
 from samplers.moves.proposer import JointProposal
+from samplers.necks import with_neck
 from samplers.replica import MAX_CHANGE
 from samplers.target import Floats, Kind
 
@@ -34,7 +35,7 @@ class JointModels(NamedTuple):
             counts=self.counts,
             cumulative=np.concatenate([[0], np.cumsum(self.chances / self.chances.sum())]),
             mixtures=[
-                build_mixture(with_tails(kernels), history, np.zeros(size, bool))
+                build_mixture(with_tails(with_neck(kernels)), history, np.zeros(size, bool))
                 for (kernels, history), size in zip(self.learned, sizes, strict=True)
             ],
             old=np.zeros(max(sizes, default=0)),

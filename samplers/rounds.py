@@ -164,7 +164,10 @@ def assess(
     target: Target, settings: Settings, state: RunState
 ) -> tuple[Diagnostics, Evidence | None]:
     """Judge the draws of the present round."""
-    cold = diagnose(traces(target, state.draws), settings.effective_samples, settings.r_hat)
+    # The bulk mixes well even where a narrow neck, as of a funnel, is seldom entered.
+    fixed = {name for kind in target.kinds if kind.is_fixed for name in kind.parameters}
+    watched, with_tails = traces(target, state.draws), fixed & set(target.observables)
+    cold = diagnose(watched, settings.effective_samples, settings.r_hat, with_tails)
     if not state.is_sampling:
         return Diagnostics(cold.ess, cold.r_hat, ("warm-up has not ended", *cold.shortfalls)), None
     if state.length < FEWEST_DRAWS or state.tally is None:
