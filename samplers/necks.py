@@ -14,7 +14,7 @@ from samplers.target import Gaussians
 _FEWEST_KERNELS = 3
 _LEAST_RANGE = 1.0  # of the kernels' mean log width
 _TREND = 0.85  # the correlation with that width, above which a parameter is taken to set it
-_SHRINKAGES = 0.3 * np.arange(1, 8)
+_SHRINKAGES = 0.35 * np.arange(1, 13)
 
 
 def with_neck(kernels: Gaussians) -> Gaussians:
