@@ -9,26 +9,40 @@ from globalfit.lisa.orbits import ARM_TIME, LIGHT_SPEED, YEAR
 
 __all__ = [
     "ARM_TIME",
+    "INSTRUMENTS",
+    "ROBSON_CORNISH",
     "SANGRIA",
     "SCIRD",
     "YEAR",
     "NoiseLevels",
     "confusion_psd",
     "instrument_psd",
+    "michelson_response",
     "strain_response",
 ]
 
 
 @dataclass(frozen=True)
 class NoiseLevels:
-    """Amplitude spectral densities of the metrology (m) and of the test masses (m/s^2)."""
+    """Amplitude spectral densities of the metrology (m) and of the test masses (m/s^2).
+
+    The other fields are the frequencies (Hz) at which their powers start to rise: the metrology's
+    as f^-4, and the test masses' as f^-2, f^4 and f^-10.
+    """
 
     metrology: float
     acceleration: float
+    metrology_knee: float = 2e-3
+    low_knee: float = 0.4e-3
+    high_knee: float = 8e-3
+    wall: float = 0.0
 
 
 SCIRD = NoiseLevels(15e-12, 3e-15)
 SANGRIA = NoiseLevels(7.9e-12, 2.4e-15)
+# Equation 1 of Robson & Cornish (2017).
+ROBSON_CORNISH = NoiseLevels(8.9e-23**0.5, 3e-15, 0.0, 1e-4, np.inf, 2e-5 * 16**0.1)
+INSTRUMENTS = {"sangria": SANGRIA, "scird": SCIRD, "robson-cornish": ROBSON_CORNISH}
 
 _POWER_RELATIVE_TO_A = {"A": 1.0, "E": 1.0, "X": 2 / 3}
 
@@ -43,9 +57,11 @@ def instrument_psd(
     """The instrument noise of channel X, A or E, for equal arms."""
     f = np.asarray(frequency, float)
     x = 2 * np.pi * f * ARM_TIME
-    metrology = (levels.metrology * 2 * np.pi * f / LIGHT_SPEED) ** 2 * (1 + (2e-3 / f) ** 4)
+    metrology = (levels.metrology * 2 * np.pi * f / LIGHT_SPEED) ** 2
+    metrology = metrology * (1 + (levels.metrology_knee / f) ** 4)
     acceleration = (levels.acceleration / (2 * np.pi * f * LIGHT_SPEED)) ** 2
-    acceleration = acceleration * (1 + (0.4e-3 / f) ** 2) * (1 + (f / 8e-3) ** 4)
+    acceleration = acceleration * (1 + (levels.low_knee / f) ** 2 + (levels.wall / f) ** 10)
+    acceleration = acceleration * (1 + (f / levels.high_knee) ** 4)
     michelson = 2 * (metrology + (3 + np.cos(2 * x)) * acceleration)
     orthogonal = (2 + np.cos(x)) * metrology
     orthogonal += 2 * (3 + 2 * np.cos(x) + np.cos(2 * x)) * acceleration
@@ -57,6 +73,12 @@ def strain_response(frequency: ArrayLike, tdi_generation: int = 1) -> np.ndarray
     """What turns a strain spectrum into one of A or E, averaged over the sky, for long waves."""
     x = 2 * np.pi * np.asarray(frequency, float) * ARM_TIME
     return 6 * (x * np.sin(x)) ** 2 * _generation_factor(x, tdi_generation)
+
+
+def michelson_response(frequency: ArrayLike, channel: str = "A") -> np.ndarray:
+    """What turns a Michelson-equivalent strain spectrum into one of first-generation X, A or E."""
+    x = 2 * np.pi * np.asarray(frequency, float) * ARM_TIME
+    return 16 * (x * np.sin(x)) ** 2 * _POWER_RELATIVE_TO_A[channel] / _POWER_RELATIVE_TO_A["X"]
 
 
 def confusion_psd(

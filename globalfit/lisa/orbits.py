@@ -31,6 +31,14 @@ def spacecraft_positions(time: ArrayLike) -> np.ndarray:
     return ORBIT_RADIUS * np.stack([x, y, z], axis=-1)
 
 
+def wave_axes(latitude: ArrayLike, longitude: ArrayLike) -> np.ndarray:
+    """A wave's direction of travel k and the axes u and v across it: [k u v, x y z, ...]."""
+    up, out, sin, cos = np.sin(latitude), np.cos(latitude), np.sin(longitude), np.cos(longitude)
+    return np.array(
+        [[-out * cos, -out * sin, -up], [sin, -cos, 0 * up], [-up * cos, -up * sin, out]]
+    )
+
+
 def half_width(duration: float, centre: Real, drift: Real, cos_latitude: Real) -> Real:
     """How far from its central bin a binary has power, apart from its tail, all in bins."""
     doppler = centre * ORBIT_RATE * ORBIT_TIME * cos_latitude

@@ -114,8 +114,7 @@ def phasors(turns: Lanes) -> Lanes:
     return combine(cosine, sine)
 
 
-@inline_kernel
-def _arm(
+def arm_response(
     along: Lanes, across: Lanes, near: Lanes, far: Lanes, delay: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:
     """An arm's polarisation phasor, and the round trips that end at its near and far spacecraft.
@@ -127,6 +126,9 @@ def _arm(
     outward = (1.0 - along) * (delay * near - far)
     inverse_square = 1.0 / (across.real * across.real + across.imag * across.imag + 1e-30)
     return inverse_square * across * across, inward + delay * outward, outward + delay * inward
+
+
+_arm = inline_kernel(arm_response)
 
 
 @kernel
