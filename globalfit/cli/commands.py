@@ -27,6 +27,26 @@ def report(folder: Path) -> None:
     click.echo(write_report(folder))
 
 
+@globalfit.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option(
+    "--truth",
+    type=click.Path(path_type=Path),
+    metavar="CSV",
+    help="The true binaries, for the waveform errors.",
+)
+def predict(folder: Path, truth: Path | None) -> None:
+    """Set a LISA run's widths and residuals beside the analytic ones.
+
+    Writes DIR/prediction.csv, and adds a section to the report.
+    """
+    from globalfit import theory
+    from globalfit.report.prediction import describe
+
+    click.echo(describe(theory.predict(folder, truth)))
+    click.echo(f"Table: {folder / 'prediction.csv'}\nReport: {folder / 'report.html'}")
+
+
 globalfit.add_command(burst)
 globalfit.add_command(demo)
 globalfit.add_command(lisa)

@@ -55,11 +55,14 @@ class Page:
 def render(run: Run, answer: str, page: Page) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
+    from globalfit.report.prediction import prediction_sections
+
     summary = run.summary
     settings = [(name, str(value)) for name, value in flatten(summary["settings"]).items()]
     repeat = "The same input and these settings give the same result, on any number of workers."
     sections = [
         *page.sections,
+        *prediction_sections(run),
         _diagnostics(run, summary),
         Section("Repeating this run", [repeat, Listing(("Setting", "Value"), settings)]),
     ]
