@@ -47,6 +47,15 @@ def from_coordinates(coordinates: np.ndarray, duration: float) -> np.ndarray:
     return np.column_stack([rows, coordinates[:, BETA:] / duration**3])
 
 
+def catalogue_widths(row: np.ndarray, root: np.ndarray, duration: float) -> np.ndarray:
+    """The widths of a row's parameters, from the rows of a `Fisher.root` for its coordinates."""
+    steps = _STEP * np.array([1 / duration, duration**-2, row[2], 1, 1, 1, 1, 1, duration**-3])
+    offsets = np.diag(steps[: row.size])
+    change = (to_coordinates(row + offsets, duration) - to_coordinates(row - offsets, duration)) / 2
+    scale = np.abs(change).max(axis=0)[:, None]
+    return np.linalg.norm(offsets @ np.linalg.solve(change.T / scale, root / scale), axis=1)
+
+
 @dataclass(frozen=True)
 class Binaries:
     """A and E, [channel, bin], of binaries with `dimension` coordinates each: 8, or 9 with beta.

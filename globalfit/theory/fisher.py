@@ -64,17 +64,22 @@ class Fisher:
         return product.toarray() if sparse.issparse(product) else product
 
     @cached_property
-    def _root(self) -> tuple[np.ndarray, np.ndarray]:
+    def _inverse(self) -> tuple[np.ndarray, np.ndarray]:
         return inverse_root(self.augmented)
+
+    @property
+    def root(self) -> np.ndarray:
+        """R, such that R R^T is the covariance. Long products lose far fewer digits through it."""
+        return self._inverse[0]
 
     @cached_property
     def covariance(self) -> np.ndarray:
         """The inverse of the matrix with its priors (eqs 11, 35), where that exists."""
-        return self._root[0] @ self._root[0].T
+        return self.root @ self.root.T
 
     @property
     def widths(self) -> np.ndarray:
-        return np.where(self._root[1], np.inf, np.sqrt(np.diag(self.covariance)))
+        return np.where(self._inverse[1], np.inf, np.sqrt(np.diag(self.covariance)))
 
     @property
     def effective_dimension(self) -> float:
@@ -96,7 +101,7 @@ class Fisher:
         The best fit's residual has this much less power than the noise.
         """
         starts = range(0, self.noise.samples, _CHUNK)
-        chunks = (self.whitened[:, start : start + _CHUNK].T @ self._root[0] for start in starts)
+        chunks = (self.whitened[:, start : start + _CHUNK].T @ self.root for start in starts)
         shares = np.concatenate([np.vecdot(chunk, chunk) for chunk in chunks])
         return shares.reshape(-1, *self.noise.level.shape).mean(axis=0) * self.noise.level
 
@@ -109,17 +114,17 @@ class Fisher:
         """
         from scipy.stats import pearson3
 
-        scatter, bias = self.covariance, np.zeros(len(self.matrix))
+        scatter, bias = self.root, np.zeros(len(self.matrix))
         if offset is not None:
-            scatter = self.covariance @ self.matrix @ self.covariance
+            shares, modes = np.linalg.eigh(self.root.T @ self.matrix @ self.root)
+            scatter = self.root @ modes * np.sqrt(shares.clip(0))
             bias = self.covariance @ (self.prior_precision * offset)
         metric, bias = self.matrix[block][:, block], bias[block]
-        spread = metric @ scatter[block][:, block]
-        powers = [np.linalg.matrix_power(spread, order) for order in range(4)]
-        mean, variance, third = (
-            factor * (np.trace(powers[order]) + order * bias @ powers[order - 1] @ metric @ bias)
-            for order, factor in ((1, 1), (2, 2), (3, 8))
-        )
+        factor = np.asarray(np.linalg.qr(scatter[block].T, mode="r"))
+        spread, pull = factor @ metric @ factor.T, factor @ metric @ bias
+        mean = np.trace(spread) + bias @ metric @ bias
+        variance = 2 * np.sum(spread**2) + 4 * pull @ pull
+        third = 8 * np.sum(spread @ spread * spread) + 24 * pull @ spread @ pull
         return pearson3(third / variance**1.5, loc=mean, scale=np.sqrt(variance))
 
 

@@ -16,8 +16,7 @@ from globalfit.lisa.overlap import InnerProduct
 from globalfit.lisa.tables import PARAMETER_NAMES
 from globalfit.lisa.waveform import occupied_bins
 from globalfit.run_folder import Run
-from globalfit.theory.binaries import Binaries, to_coordinates
-from globalfit.theory.derivatives import gradients
+from globalfit.theory.binaries import ALPHA, LATITUDE, LONGITUDE, Binaries, to_coordinates
 from globalfit.theory.fisher import Fisher
 from globalfit.theory.noise import Noise, spline_basis
 
@@ -87,14 +86,12 @@ class FittedBand:
         return slice(max(first - TAIL_BINS, 0), min(stop + TAIL_BINS, self.noise.level.shape[1]))
 
     def fisher(self, rows: np.ndarray) -> Fisher:
-        """In the catalogue's parameters. The ranges of drift and sky position act as priors."""
-        widths = np.full(rows.shape, np.inf)
-        widths[:, 1], widths[:, 3:5] = (
-            self.drift_range * rows[:, 0] ** DRIFT_POWER,
-            [np.pi, 2 * np.pi],
-        )
+        """In the binaries' `COORDINATES`. The ranges of drift and sky position act as priors."""
+        ranges = np.full(rows.shape, np.inf)
+        ranges[:, [LATITUDE, LONGITUDE]] = np.pi, 2 * np.pi
+        ranges[:, ALPHA] = self.drift_range * rows[:, 0] ** DRIFT_POWER * self.data.duration**2
         derivatives = sparse.vstack([self._gradients(row) for row in rows], format="csr")
-        return Fisher(derivatives, self.noise, widths.ravel() / math.sqrt(12))
+        return Fisher(derivatives, self.noise, ranges.ravel() / math.sqrt(12))
 
     def noise_basis(self) -> np.ndarray | None:
         """A spline for each channel with as many nodes as the run's usually has, evenly spaced."""
@@ -108,15 +105,9 @@ class FittedBand:
         return np.pad(basis, ((0, 0), (0, 0), (start, self.noise.level.shape[1] - stop)))
 
     def _gradients(self, row: np.ndarray) -> sparse.csr_array:
-        duration, window = self.data.duration, self.window(row)
-
-        def coordinates(point: np.ndarray) -> np.ndarray:
-            return to_coordinates(point[None], duration)[0]
-
-        steps = 1e-4 * np.array([1 / duration, 1 / duration**2, row[2], 1, 1, 1, 1, 1])
-        change = gradients(coordinates, row, self.noise, steps)
+        window, point = self.window(row), to_coordinates(row[None], self.data.duration)
         dense = np.zeros((DIMENSION, *self.noise.level.shape), complex)
-        dense[..., window] = np.tensordot(change, self.model(window).gradients(coordinates(row)), 1)
+        dense[..., window] = self.model(window).gradients(point)
         return sparse.csr_array(self.noise.flatten(dense))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from globalfit.lisa.grouping import PROBABLE
 from globalfit.lisa.tables import PARAMETER_NAMES, parameter_rows, read_binaries
 from globalfit.run_folder import Run
 from globalfit.tables import Table
+from globalfit.theory.binaries import catalogue_widths
 from globalfit.theory.fisher import Fisher
 from globalfit.theory.lisa_band import DIMENSION, FittedBand, thinned
 from globalfit.theory.noise import Noise
@@ -61,10 +62,10 @@ def predict(run: Run, truth: str | Path | Table | None) -> Prediction:
         # A source that most draws lack is no part of the joint fit, and is taken alone.
         if joint is not None and present[index]:
             fisher, block = joint, next(blocks)
-            factors = widening[block]
+            factor = widening[block].mean()
         else:
-            fisher, block, factors = isolated, np.arange(DIMENSION), np.ones(DIMENSION)
-        record = _widths(draws, isolated, fisher, block, factors)
+            fisher, block, factor = isolated, np.arange(DIMENSION), 1.0
+        record = _widths(row, draws, isolated, fisher, block, factor)
         record["scatter"] = noise.inner(waveforms - mean).mean()
         if (candidates := partners.get(catalog["Name"][index])) is not None:
             true = min(model.templates(candidates), key=lambda each: noise.inner(each - mean))
@@ -96,18 +97,28 @@ def _partners(run: Run, truth: str | Path | Table) -> dict[str, np.ndarray]:
 
 
 def _widths(
-    draws: np.ndarray, isolated: Fisher, joint: Fisher, block: np.ndarray, widening: np.ndarray
+    row: np.ndarray,
+    draws: np.ndarray,
+    isolated: Fisher,
+    joint: Fisher,
+    block: np.ndarray,
+    widening: float,
 ) -> dict[str, Any]:
-    with np.errstate(invalid="ignore"):
-        inflation = widening * (joint.widths[block] / isolated.widths) ** 2
-    scatter = joint.error_law(block).mean()
+    duration, scatter = cast(float, joint.noise.duration), joint.error_law(block).mean()
+    alone, together = (
+        catalogue_widths(row, r, duration) for r in (isolated.root, joint.root[block])
+    )
     record = {
         "effective_dimension": isolated.effective_dimension,
         "overlap_inflation": scatter / isolated.effective_dimension,
-        "noise_inflation": widening.mean(),
-        "scatter_predicted": scatter * widening.mean(),
+        "noise_inflation": widening,
+        "scatter_predicted": scatter * widening,
     }
-    parts = {"width": draws.std(axis=0), "fisher": isolated.widths, "inflation": inflation}
+    parts = {
+        "width": draws.std(axis=0),
+        "fisher": alone,
+        "inflation": widening * (together / alone) ** 2,
+    }
     for part, values in parts.items():
         record |= {f"{n}_{part}": value for n, value in zip(PARAMETER_NAMES, values, strict=True)}
     return record

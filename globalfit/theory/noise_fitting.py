@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from globalfit.theory.fisher import Fisher, inverse_root
 
@@ -44,17 +43,17 @@ def spectrum_shift(fisher: Fisher, basis: np.ndarray, noise_draw: np.ndarray) ->
 
 def noise_inflation(fisher: Fisher, basis: np.ndarray) -> NoiseInflation:
     """How much wider the signal's parameters get when the noise is unknown."""
-    noise, covariance = fisher.noise, fisher.covariance
+    noise, root = fisher.noise, fisher.root
     flat = noise.flatten(basis)
     # Combinations of the basis that the data fix independently, each to unit variance.
     modes = inverse_root(flat @ flat.T * noise.parts / 2)[0].T @ flat
-    variance = np.diag(covariance)
+    variance = np.diag(fisher.covariance)
     posterior = np.zeros(variance.size)
     for mode in modes.reshape(-1, *noise.level.shape):
-        response = covariance @ fisher.weighted(mode)
-        posterior += np.vecdot(response @ covariance, response)
+        response = root @ (root.T @ fisher.weighted(mode) @ root)
+        posterior += np.vecdot(response, response)
     level_variance = np.sum(modes**2, axis=0).reshape(noise.level.shape)
-    hessian = np.vecdot(covariance @ fisher.weighted(level_variance), covariance)
+    hessian = np.vecdot(root @ (root.T @ fisher.weighted(level_variance) @ root), root)
     excess = np.array([posterior, hessian - posterior, hessian])
     return NoiseInflation(*(1 + excess / np.where(variance > 0, variance, np.inf)))
 

@@ -3,7 +3,7 @@ import pytest
 
 from globalfit import theory
 from globalfit.lisa.instrument import YEAR
-from globalfit.theory.binaries import Binaries, to_coordinates
+from globalfit.theory.binaries import Binaries, catalogue_widths, to_coordinates
 
 ROWS = np.array(
     [
@@ -22,3 +22,10 @@ def test_coordinates_keep_the_waveform_and_a_face_on_binary_regular(dimension):
     fast, slow = model.gradients(point), theory.gradients(model, point, NOISE)
     assert np.all(NOISE.inner(fast - slow) < 1e-8 * NOISE.inner(slow))
     assert theory.Fisher(fast, NOISE).effective_dimension == pytest.approx(2 * dimension)
+
+
+def test_widths_in_the_catalogues_parameters():
+    model, row = Binaries(YEAR, round(4e-3 * YEAR) - 40, 96), ROWS[0, :8]
+    root = theory.Fisher(model.gradients(to_coordinates(row[None], YEAR)), NOISE).root
+    direct = theory.Fisher.of(model.signal, row, NOISE).widths
+    np.testing.assert_allclose(catalogue_widths(row, root, YEAR), direct, rtol=1e-3)

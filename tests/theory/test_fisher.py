@@ -102,6 +102,18 @@ def test_one_level_gives_the_white_noise_results():
     assert theory.level_inflation(6, 4) == np.inf
 
 
+def test_nearly_degenerate_parameters_change_no_invariant():
+    noise, rows = coloured(np.random.default_rng(6))
+    mixed = np.concatenate([rows[:3], rows[:2] + 1e-5 * rows[3:]])
+    plain, fisher = Fisher(rows, noise), Fisher(mixed, noise)
+    basis = theory.spline_basis(noise.level.shape, 4)
+    np.testing.assert_allclose(
+        fisher.error_law().stats("mvs"), plain.error_law().stats("mvs"), 1e-4
+    )
+    inflations = [theory.noise_inflation(each, basis).posterior[2:] for each in (plain, fisher)]
+    np.testing.assert_allclose(*inflations, rtol=1e-5)
+
+
 def test_overlap_matches_the_scatter_of_joint_least_squares():
     rng = np.random.default_rng(4)
     noise, rows = coloured(rng, parameters=12, bins=12)
