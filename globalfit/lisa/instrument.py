@@ -75,10 +75,11 @@ def strain_response(frequency: ArrayLike, tdi_generation: int = 1) -> np.ndarray
     return 6 * (x * np.sin(x)) ** 2 * _generation_factor(x, tdi_generation)
 
 
-def michelson_response(frequency: ArrayLike, channel: str = "A") -> np.ndarray:
-    """What turns a Michelson-equivalent strain spectrum into one of first-generation X, A or E."""
-    x = 2 * np.pi * np.asarray(frequency, float) * ARM_TIME
-    return 16 * (x * np.sin(x)) ** 2 * _POWER_RELATIVE_TO_A[channel] / _POWER_RELATIVE_TO_A["X"]
+def michelson_response(
+    frequency: ArrayLike, channel: str = "A", tdi_generation: int = 1
+) -> np.ndarray:
+    """What turns a spectrum of Michelson-equivalent strain into one of X, A or E."""
+    return 4 * _POWER_RELATIVE_TO_A[channel] * strain_response(frequency, tdi_generation)
 
 
 def confusion_psd(

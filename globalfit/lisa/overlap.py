@@ -1,5 +1,6 @@
 """Matches and signal-to-noise ratios of many binaries at once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +15,24 @@ BATCH_BINS = 2**17
 PRECISE_MARGIN = 128
 
 
+def windows(rows: np.ndarray, duration: float, margin: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first bin and the width of a window about each binary, with `margin` bins each side."""
+    first, stop = occupied_bins(rows, duration)
+    first = np.maximum(first - margin, 1)
+    return first, -((first - stop - margin) // WINDOW_STEP) * WINDOW_STEP
+
+
+def batches_by_width(widths: np.ndarray, most_bins: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Each width, with the indices of enough of its windows to hold about `most_bins` bins."""
+    for width in np.unique(widths).tolist():
+        alike = np.flatnonzero(widths == width)
+        for batch in np.array_split(alike, min(alike.size * width // most_bins + 1, alike.size)):
+            yield width, batch
+
+
 @dataclass(frozen=True, eq=False)
 class InnerProduct:
-    """(a|b) = 4 Re sum a b* / (duration S) over A and E.
+    """(a|b) = 4 Re sum a b* / (duration S) over the channels.
 
     `psd` has axes [channel, bin] and starts at `first_bin`; its end values hold beyond it.
     """
@@ -25,6 +41,7 @@ class InnerProduct:
     tdi_generation: int
     first_bin: int
     psd: np.ndarray
+    channels: str = "AE"
 
     def whitening(self, bins: np.ndarray) -> np.ndarray:
         """The factors, with axes [..., channel, bin], after which (a|b) is a plain sum."""
@@ -41,6 +58,7 @@ class InnerProduct:
             first_bins,
             bins,
             tdi_generation=self.tdi_generation,
+            channels=self.channels,
             mismatch=mismatch,
         )
         return templates * self.whitening(np.add.outer(first_bins, np.arange(bins)))
@@ -50,29 +68,24 @@ class InnerProduct:
     ) -> tuple[sparse.csr_array, np.ndarray]:
         """Each binary's whitened waveform at unit norm, as a sparse row, and its SNR.
 
-        Re(u @ v.conj().T) is then the match, maximised over nothing. Column 2 k + c is channel c
-        at bin k above the lowest bin of any row. Each row keeps `margin` bins of tail each side.
+        Re(u @ v.conj().T) is then the match, maximised over nothing. Columns run over the
+        channels within each bin, from the lowest of any row. Each row keeps `margin` bins of tail each side.
         """
         if not len(rows):
             return sparse.csr_array((0, 0), dtype=np.complex64), np.empty(0)
-        first, stop = occupied_bins(rows, self.duration)
-        first = np.maximum(first - margin, 1)
-        widths = -((first - stop - margin) // WINDOW_STEP) * WINDOW_STEP
-        starts = np.concatenate([[0], np.cumsum(2 * widths)])
+        (first, widths), count = windows(rows, self.duration, margin), len(self.channels)
+        starts = np.concatenate([[0], np.cumsum(count * widths)])
         index_type = np.int32 if starts[-1] < 2**31 else np.int64
         values, columns = np.empty(starts[-1], np.complex64), np.empty(starts[-1], index_type)
         snr, lowest = np.empty(len(rows)), first.min()
-        for width in np.unique(widths).tolist():
-            alike = np.flatnonzero(widths == width)
-            for batch in np.array_split(
-                alike, min(alike.size * width // BATCH_BINS + 1, alike.size)
-            ):
-                whitened = self.templates(rows[batch], first[batch], width, mismatch=0.02 / margin)
-                flat = whitened.transpose(0, 2, 1).reshape(batch.size, -1)
-                snr[batch] = np.sqrt(np.vecdot(flat, flat).real)
-                places = np.add.outer(starts[batch], np.arange(2 * width))
-                values[places] = flat * (1 / np.maximum(snr[batch, None], 1e-300))
-                columns[places] = np.add.outer(2 * (first[batch] - lowest), np.arange(2 * width))
+        for width, batch in batches_by_width(widths, BATCH_BINS):
+            whitened = self.templates(rows[batch], first[batch], width, mismatch=0.02 / margin)
+            flat = whitened.transpose(0, 2, 1).reshape(batch.size, -1)
+            snr[batch] = np.sqrt(np.vecdot(flat, flat).real)
+            offsets = np.arange(count * width)
+            places = np.add.outer(starts[batch], offsets)
+            values[places] = flat * (1 / np.maximum(snr[batch, None], 1e-300))
+            columns[places] = np.add.outer(count * (first[batch] - lowest), offsets)
         return sparse.csr_array((values, columns, starts.astype(index_type))), snr
 
     def snr(self, rows: np.ndarray) -> np.ndarray:
