@@ -173,6 +173,14 @@ def fill_folder(
     return run
 
 
+@contextmanager
+def working_in(folder: Path, identity: Mapping[str, Any]) -> Iterator[None]:
+    """Start or resume work other than a fit in `folder`, unless it holds something else."""
+    _require_same_run(folder, identity)
+    with _claim(folder, identity):
+        yield
+
+
 def strict_json(value: Any) -> Any:
     """Plain JSON values from dataclasses, arrays and paths. NaN and infinity become None."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

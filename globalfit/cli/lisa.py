@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import json
-from functools import partial
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from globalfit.cli import NOT_CONVERGED
 from globalfit.cli.fitting import PATH, POSITIVE, SEED, FitOptions, fit_options, output_folder
 from globalfit.errors import InputError, writing_to
 
 if TYPE_CHECKING:
     from globalfit.lisa.comparison import Comparison
+
+Command = Callable[..., Any]
 
 MAX_PRINTED_MATCHES = 200
 MATCH_FORMATS = {
@@ -28,7 +33,7 @@ MATCH_FORMATS = {
 
 @click.group(context_settings={"show_default": True})
 def lisa() -> None:
-    """Fit, simulate and score galactic binaries in LISA data."""
+    """Fit, simulate and score LISA data, and estimate the Galaxy's confusion noise."""
 
 
 @lisa.command("fit")
@@ -47,28 +52,68 @@ def fit_command(data: Path, output: Path, fit: FitOptions, **options: Any) -> in
     return fit.run(partial(analyse, data, output, **options), BinaryOptions())
 
 
+def observation_options(years: float) -> Callable[[Command], Command]:
+    """The options of the commands that make their own data."""
+    options = (
+        click.option("--years", type=POSITIVE, metavar="Y", default=years, help="Length of data."),
+        click.option("--fmin", type=POSITIVE, metavar="HZ", default=1e-4, help="Lowest frequency."),
+        click.option("--fmax", type=POSITIVE, metavar="HZ", default=3e-2, help="Top frequency."),
+        click.option("--seed", type=SEED, metavar="N", default=0, help="Of noise and Galaxy."),
+        click.option("--workers", type=click.IntRange(min=1), metavar="N", help="[default: all]"),
+    )
+    return lambda command: reduce(lambda wrapped, add: add(wrapped), reversed(options), command)
+
+
 @lisa.command("simulate")
 @click.option("-o", "--output", type=PATH, metavar="DATA", required=True, help="File to write.")
 @click.option("--catalog", type=PATH, metavar="CSV", help="The binaries, as text or LDC HDF5.")
-@click.option("--years", type=POSITIVE, metavar="Y", default=1.0, help="Length of the data.")
-@click.option("--fmin", type=POSITIVE, metavar="HZ", default=1e-4, help="Lowest frequency.")
-@click.option("--fmax", type=POSITIVE, metavar="HZ", default=3e-2, help="Highest frequency.")
+@click.option("--mbhb", type=PATH, metavar="CSV", help="Massive black-hole mergers, likewise.")
+@click.option("--galaxy", is_flag=True, help="Add a Galaxy of 26 million binaries.")
 @click.option("--noise/--no-noise", default=True, help="Add instrument noise.")
 @click.option("--tdi-generation", type=click.Choice([1, 2]), default=1)
-@click.option("--seed", type=SEED, metavar="N", default=0, help="Seed of the noise.")
-def simulate_command(output: Path, catalog: Path | None, **options: Any) -> None:
-    """Write TDI A and E, and beside them the true binaries and spectrum."""
+@observation_options(years=1.0)
+def simulate_command(output: Path, **options: Any) -> None:
+    """Write TDI A and E, and beside them the true sources and spectrum."""
+    from globalfit.cli.progress import showing_progress
     from globalfit.lisa.simulation import simulate, truth_paths
 
     if output.is_dir():
         raise InputError(f"{output} is a folder; the output must be a file, such as data.h5")
-    written = (output, *truth_paths(output))
-    if catalog is not None and catalog.resolve() in [path.resolve() for path in written]:
-        raise InputError(f"writing {output} would overwrite {catalog}; choose another name")
-    simulate(catalog, **options).save(output)
-    click.echo(f"Wrote {', '.join(map(str, written))}")
+    written = [output, *truth_paths(output)]
+    for table in filter(None, (options["catalog"], options["mbhb"])):
+        if table.resolve() in [path.resolve() for path in written]:
+            raise InputError(f"writing {output} would overwrite {table}; choose another name")
+    with showing_progress() if options["galaxy"] else nullcontext() as progress:
+        simulate(**options, progress=progress).save(output)
+    click.echo(f"Wrote {', '.join(str(path) for path in written if path.exists())}")
     if not options["noise"]:
-        click.echo(f"These data hold no noise to fit a spectrum to: use --noise {written[-1]}")
+        click.echo(f"These data hold no noise to fit a spectrum to: use --noise {written[2]}")
+
+
+@lisa.command("confusion")
+@output_folder
+@click.option("--catalog", type=PATH, metavar="CSV", help="Binaries in place of the Galaxy.")
+@click.option("--channels", type=click.Choice(["X", "AE"]), default="AE")
+@click.option(
+    "--instrument", type=click.Choice(["sangria", "scird", "robson-cornish"]), default="sangria"
+)
+@click.option("--threshold", type=POSITIVE, metavar="SNR", default=7.0, help="What is resolved.")
+@observation_options(years=4.0)
+def confusion_command(output: Path, **options: Any) -> int:
+    """Subtract a Galaxy's loud binaries, perfectly and as fitted, and write what is left."""
+    from globalfit.cli.progress import showing_progress
+    from globalfit.lisa import estimate_confusion
+
+    with showing_progress() as progress:
+        confusion = estimate_confusion(output=output, progress=progress, **options)
+    for name, result in confusion.subtractions.items():
+        click.echo(
+            f"With {name} subtraction, {result.resolved['pass'].size:,} of {confusion.count:,} "
+            f"binaries are resolved after {len(result.spectra) - 1} passes"
+            + ("." if result.converged else ", and the number is still growing.")
+        )
+    click.echo(f"Spectrum: {output / 'confusion.csv'}, drawn in confusion.png")
+    return 0 if confusion.perfect.converged and confusion.imperfect.converged else NOT_CONVERGED
 
 
 @lisa.command("compare")
