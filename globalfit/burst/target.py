@@ -33,12 +33,12 @@ _TYPICAL_SNR = 15.0
 # A few knots far apart are better moved by whole jumps than by steps.
 _KNOT_RATES = {"birth_or_death": 0.2, "regroup": 0.7, "coordinate_step": 0.1}
 _EFFORT = {
-    "edges": (3.0, 0.5),
-    "knots": (6.0, 0.1),
-    "lines": (6.0, 0.1),
-    "wavelets": (4.0, 0.8),
-    "glitch": (4.0, 0.6),
-    "sky": (2.0, 0.7),
+    "edges": (3.0, 0.35),
+    "knots": (6.0, 0.07),
+    "lines": (10.0, 0.07),
+    "wavelets": (9.0, 0.7),
+    "glitch": (7.0, 0.7),
+    "sky": (5.0, 0.5),
 }
 """Factors on each kind's moves, for the cold rung and for the others."""
 
@@ -64,11 +64,11 @@ def reset(workspace: Workspace, replica: Replica, rng: np.random.Generator) -> f
         if wavelets.sky_kind != NO_SKY:
             sky = replica.values[replica.members[wavelets.sky_kind, 0]]
             source = direction(wavelets.network, sky[COSINE], sky[AZIMUTH])
-            observables[1] = delay(wavelets.network, np.int64(1), source)
+            observables[1] = delay(wavelets.network, int(1), source)
             observables[2] = math.sin(2.0 * math.pi * sky[AZIMUTH])
         view = wavelets.views[wavelets.current]
         projection.rebuild(wavelets, view, replica, sky)
-        projection.subtract(wavelets, view, view.strain, np.int64(0), bins)
+        projection.subtract(wavelets, view, view.strain, int(0), bins)
     set_log_likelihood(whittle, replica)
     power = 0.0
     for channel in range(channels):
@@ -238,4 +238,4 @@ class BurstTarget(Target):
             weights = weights * present[:, :, 0, int(self.has_signal) :].any(axis=-1)
             detectors, chance = len(self.segment.detectors), self.settings.priors.glitch_probability
             total *= (most / chance) ** detectors * (1 - (1 - chance) ** detectors)
-        return anchored_evidence(draws, ~present.any(axis=-1), weights / total)
+        return anchored_evidence(draws, present.sum(axis=-1) == 0, weights / total)
