@@ -5,6 +5,7 @@ docstring describes it, and its `run(output: Path, quick: bool)` writes its figu
 and returns a list of `Check`s.
 """
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -16,10 +17,12 @@ class Check:
     """A measured value, with its standard `error`, beside its prediction and the paper's value.
 
     They agree within three errors. With `relation`, the prediction is a bound on one side only.
+    `printed_margin` allows for the paper's rounding, or for its having only one draw of the noise.
     """
 
     quantity: str
     printed: float | None = None
+    printed_margin: float = 0.0
     predicted: float
     measured: float
     error: float
@@ -27,9 +30,22 @@ class Check:
 
     @property
     def agrees(self) -> bool:
-        excess = self.measured - self.predicted
-        distance = {"equal": abs(excess), "at least": -excess, "at most": excess}[self.relation]
-        return bool(distance <= ALLOWED_ERRORS * self.error < float("inf"))
+        return self._allows(self.predicted)
+
+    @property
+    def supports(self) -> str | None:
+        """Which of the printed and the predicted value the data allow, if there are both."""
+        if self.printed is None:
+            return None
+        if self._allows(self.printed, self.printed_margin):
+            same = math.isclose(self.printed, self.predicted, abs_tol=self.printed_margin)
+            return ("both" if same else "either") if self.agrees else "printed"
+        return "predicted" if self.agrees else "neither"
 
     def record(self) -> dict[str, Any]:
-        return {**asdict(self), "agrees": self.agrees}
+        return {**asdict(self), "agrees": self.agrees, "supports": self.supports}
+
+    def _allows(self, value: float, margin: float = 0.0) -> bool:
+        excess = self.measured - value
+        distance = {"equal": abs(excess), "at least": -excess, "at most": excess}[self.relation]
+        return bool(distance <= ALLOWED_ERRORS * self.error + margin < math.inf)

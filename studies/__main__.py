@@ -52,9 +52,13 @@ def main(name: str | None, list_only: bool, quick: bool, output: Path | None) ->
     write_json(output / "results.json", results)
     for check in checks:
         bound = "" if check.relation == "equal" else f"{check.relation} "
+        paper = ""
+        if check.printed is not None:
+            paper = f", printed {check.printed:.4g} (supported: {check.supports})"
         click.echo(
             f"{'agrees' if check.agrees else 'DISAGREES':10}{check.quantity}: measured "
             f"{check.measured:.4g} ± {check.error:.2g}, predicted {bound}{check.predicted:.4g}"
+            + paper
         )
     click.echo(f"Results: {output / 'results.json'}")
 

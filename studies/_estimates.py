@@ -33,12 +33,17 @@ def repeat(
 
 
 def mean_check(
-    quantity: str, values: np.ndarray, predicted: np.ndarray | float, printed: float | None = None
+    quantity: str,
+    values: np.ndarray,
+    predicted: np.ndarray | float,
+    printed: float | None = None,
+    printed_margin: float = 0.0,
 ) -> Check:
     """The mean of independent `values`, against one prediction or one for each."""
     return Check(
         quantity=quantity,
         printed=printed,
+        printed_margin=printed_margin,
         predicted=float(np.mean(predicted)),
         measured=float(np.mean(values)),
         error=float(stats.sem(np.subtract(values, predicted))),
@@ -77,13 +82,17 @@ def root_mean(squares: np.ndarray) -> float:
     return math.sqrt(np.mean(squares))
 
 
-def converged_check(what: str, *trials: Trials) -> Check:
-    """Trials that did not converge stay in every other check, and are counted here."""
-    converged = np.concatenate([each["converged"] for each in trials])
+def share_check(quantity: str, successes: np.ndarray) -> Check:
+    """A count, which has no error: all but one in twenty must succeed."""
     return Check(
-        quantity=f"Method: share of {converged.size} {what} that converged",
+        quantity=f"Method: share of {successes.size} {quantity}",
         predicted=0.95,
-        measured=float(converged.mean()),
+        measured=float(successes.mean()),
         error=0,
         relation="at least",
     )
+
+
+def converged_check(what: str, *trials: Trials) -> Check:
+    """Trials that did not converge stay in every other check, and are counted here."""
+    return share_check(f"{what} that converged", np.hstack([each["converged"] for each in trials]))

@@ -60,7 +60,7 @@ def white_checks(output: Path, count: int) -> tuple[list[Check], Trials]:
     )
     return [
         statistic_check(
-            "Eq 23: fitted over predicted shift of the signal's parameters", slope, shifts, 1, 1
+            "Eqs 20-23: fitted over predicted shift of the signal's parameters", slope, shifts, 1, 1
         ),
         statistic_check(
             "Eq 23: fitted over predicted shift of the noise variance", slope, drops, 1, 1
@@ -80,16 +80,18 @@ def spline_checks(output: Path, count: int) -> tuple[list[Check], Trials]:
     basis = theory.spline_basis(guess.level.shape, NODES)
     noise = guess.rescaled(basis, np.array([0.3, -0.4, 0.5, 0.0]))
     truth = parameters_of(rows, SNR, model, noise)
-    signal, fisher = model(truth), theory.Fisher(model.gradients(truth), noise)
+    signal, gradients = model(truth), model.gradients(truth)
+    fisher = theory.Fisher(gradients, noise)
     nodes = np.linspace(0, model.bins - 1, NODES).round().astype(int)
 
     def trial(rng: np.random.Generator) -> dict[str, Any]:
         drawn = noise.draw(rng)
         alone = theory.fit_noise(drawn, guess, basis)
         fit = nearest_peak(model, truth, signal + drawn, guess, basis=basis)
-        linear = theory.spectrum_shift(theory.Fisher(model.gradients(truth), alone), basis, drawn)
+        linear = theory.spectrum_shift(theory.Fisher(gradients, alone), basis, drawn)
         return {
             "level": np.mean(alone.level / noise.level),
+            "nodes": np.log(alone.level / noise.level)[0, nodes],
             "change": (fit.noise.level / alone.level - 1)[0, nodes],
             "linear": linear[0, nodes],
             "mean change": np.mean(fit.noise.level / alone.level - 1),
@@ -100,13 +102,16 @@ def spline_checks(output: Path, count: int) -> tuple[list[Check], Trials]:
     draw_figure(output, fisher, bias[0], nodes, fits)
     # Eq 6 prints half of the logarithmic term, which doubles the level at the maximum.
     normalisation = mean_check(
-        "Eqs 3, 6, 54: fitted over true spectrum, with no signal", fits["level"], 1, 2
+        "Eqs 3, 6, 54-55: fitted over true spectrum, with no signal", fits["level"], 1, 2
     )
     each = fits["linear"], fits["change"]
+    flat = noise.flatten(basis)
+    squares = np.mean(fits["nodes"] ** 2 / np.diag(np.linalg.inv(flat @ flat.T)), axis=1)
     return [
         normalisation,
+        mean_check("Eq 60: variance of the fitted spline over the inverse of W", squares, 1, 2),
         statistic_check(
-            "Eqs 29-30: fitted over predicted shift of the spline, draw by draw", slope, each, 1, 2
+            "Eqs 28-30, 56-59: fitted over predicted shift of the spline", slope, each, 1, 2
         ),
         *(
             mean_check(

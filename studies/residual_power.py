@@ -1,6 +1,6 @@
 """The waveform error of one loud binary: its size, its spectrum, and the noise that it takes away.
 
-Robson & Cornish's Fig 2 and eqs 11 to 18, from non-linear fits of all nine parameters.
+Robson & Cornish's Fig 2 and eqs 7 to 18, from non-linear fits of all nine parameters.
 """
 
 import math
@@ -15,7 +15,15 @@ from globalfit.lisa.instrument import YEAR
 from globalfit.report.figures import BLUE, GREEN, GREY, ORANGE, panels
 from studies import Check
 from studies._binaries import band_around, inspiral_rate, nearest_peak, parameters_of
-from studies._estimates import Trials, converged_check, mean_check, repeat, statistic_check
+from studies._estimates import (
+    Trials,
+    converged_check,
+    mean_check,
+    repeat,
+    share_check,
+    slope,
+    statistic_check,
+)
 
 DURATION, SNR, FREQUENCY, DIMENSION = YEAR / 2, 110, 8e-3, 9
 # The paper does not give its binary. This one lies towards the Galactic centre.
@@ -45,7 +53,10 @@ def run(output: Path, quick: bool) -> list[Check]:
             "error": (noise.power(error) / noise.level).mean(axis=0),
             "taken": ((noise.power(drawn) - noise.power(drawn + error)) / noise.level).mean(axis=0),
             "neighbours": (left * right.conjugate()).real,
-            "pulls": np.mean(((fit.parameters - truth) / fisher.widths) ** 2),
+            "shift": (fit.parameters - truth) / fisher.widths,
+            "linear shift": fisher.shift(drawn) / fisher.widths,
+            "linear size": noise.inner(linear := fisher.waveform_error(drawn)),
+            "along linear": noise.inner(error, linear),
             "same": noise.inner(other.signal - fit.signal) < 0.01,
             "converged": fit.converged,
         }
@@ -57,10 +68,18 @@ def run(output: Path, quick: bool) -> list[Check]:
     neighbours = (
         2 * (left @ fisher.covariance @ right.conj()).real / (DURATION * noise.level[0, peak])
     )
+    shifts, pulls = (fits["linear shift"], fits["shift"]), np.mean(fits["shift"] ** 2, axis=1)
     rare = float(law.sf(PRINTED_RESIDUAL_SNR**2))
     # Eqs 16 and 17 print a spurious delta function, which in one bin is the duration.
     return [
-        mean_check("Eq 11: parameter variances over the Fisher ones", fits["pulls"], 1, 1),
+        statistic_check("Eqs 7-10: fitted over predicted shift", slope, shifts, 1, 1),
+        mean_check("Eq 11: parameter variances over the Fisher ones", pulls, 1, 1),
+        mean_check(
+            "Eq 12: the fit's waveform error over the linear one",
+            fits["along linear"] / fits["linear size"],
+            predicted=1,
+            printed=1,
+        ),
         mean_check("Eq 13: mean squared SNR of the error", size, law.mean(), DIMENSION),
         statistic_check("Eq 13: its variance", np.var, (size,), law.var(), 2 * DIMENSION),
         statistic_check("Eq 13: its skew", stats.skew, (size,), law.stats("s"), DIMENSION**-2),
@@ -103,13 +122,7 @@ def run(output: Path, quick: bool) -> list[Check]:
             measured=float(np.mean(size >= PRINTED_RESIDUAL_SNR**2)),
             error=math.sqrt(rare / size.size),
         ),
-        Check(
-            quantity="Method: share of fits that reach the same peak from two widths away",
-            predicted=0.95,
-            measured=fits["same"].mean(),
-            error=0,
-            relation="at least",
-        ),
+        share_check("fits that reach the same peak from two widths away", fits["same"]),
         converged_check("fits", fits),
     ]
 

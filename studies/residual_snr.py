@@ -103,7 +103,7 @@ def drift_check(output: Path, name: str, count: int) -> tuple[Check, Trials]:
     fits, drift = repeat(output, name, trial, count), inspiral_rate(frequency)
     predicted = {"alpha": drift, "beta": 11 / 3 * drift**2 / frequency}[name] * DURATION**order
     quantity = f"Eq 19: {name} at {1e3 * frequency:g} mHz"
-    return mean_check(quantity, fits["value"], predicted, printed), fits
+    return mean_check(quantity, fits["value"], predicted, printed, printed_margin=0.05), fits
 
 
 def run(output: Path, quick: bool) -> list[Check]:

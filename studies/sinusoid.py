@@ -6,17 +6,21 @@ Robson & Cornish's Table 1 and Figs 4 to 6, over many draws of the noise. Both f
 import cmath
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import stats
+from scipy.linalg import block_diag
 
 import samplers
 from globalfit import theory
 from globalfit.report.figures import BLUE, GREEN, GREY, ORANGE, panels
-from studies import Check
+from studies import ALLOWED_ERRORS, Check
 from studies._estimates import (
+    Trials,
     converged_check,
     mean_check,
     repeat,
@@ -34,6 +38,7 @@ NOISE = theory.Noise(np.full(SAMPLES, VARIANCE))
 LIMITS = {"A": (0, 3), "f0": (0.245, 0.255), "t0": (-1, 3), "variance": (80, 120)}
 NAMES = list(LIMITS)[:3]
 PRINTED_FISHER, PRINTED_POSTERIOR = (0.141, 0.00055, 0.125), (0.135, 0.00054, 0.123)
+ROUNDING = 5e-4, 5e-6, 5e-4
 COARSE = slice(None, None, 25)
 # One period at the middle, and one at each end.
 SPANS = {"mid-span": np.abs(TIMES - MIDDLE) < 2, "at the ends": np.abs(TIMES - MIDDLE) > 46}
@@ -77,91 +82,143 @@ def best_fit(data: np.ndarray) -> theory.Fit:
 
 
 def posterior(data: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The draws [draw, parameter], the likeliest of them, and whether the chains converged."""
+    """The draws [draw, parameter], their ln L, and whether the chains converged."""
     priors = {name: stats.uniform(low, high - low) for name, (low, high) in LIMITS.items()}
     model = samplers.Model(log_likelihood_of(data), parameters=priors)
     result = samplers.sample(model, seed=seed, workers=1, tempering=False, progress=False)
-    draws = result.draws().to_numpy()
-    return draws, draws[result.log_likelihood.argmax()], result.converged
+    return result.draws().to_numpy(), result.log_likelihood.ravel(), result.converged
+
+
+def gaussian(fit: theory.Fit) -> tuple[np.ndarray, np.ndarray]:
+    """The centre and covariance of eqs 25 and 35, for the signal and the noise variance."""
+    level, signal = fit.noise.level[0], theory.Fisher.of(sinusoid, fit.parameters, fit.noise)
+    return np.append(fit.parameters, level), block_diag(signal.covariance, 2 * level**2 / SAMPLES)
+
+
+def peak_density(draws: np.ndarray, log_likelihood: np.ndarray, fit: theory.Fit) -> float:
+    """In units of sqrt(det Fisher), from the draws within two widths and their fall in ln L."""
+    centre, covariance = gaussian(fit)
+    offsets = np.linalg.solve(np.linalg.cholesky(covariance), (draws - centre).T)
+    near, volume = np.sum(offsets**2, axis=0) < 2**2, np.pi**2 / 2 * 2**4
+    peak = -SAMPLES / 2 * (1 + math.log(centre[3]))
+    return np.sum(np.exp(peak - log_likelihood[near])) / len(draws) / volume
 
 
 def fit_trial(rng: np.random.Generator) -> dict[str, Any]:
-    fit = best_fit(sinusoid(TRUTH) + NOISE.draw(rng))
-    error = np.mean((fit.signal - sinusoid(TRUTH)) ** 2)
-    return {"shift": fit.parameters - TRUTH, "error": error, "converged": fit.converged}
+    noise, signal = NOISE.draw(rng), sinusoid(TRUTH)
+    fit = best_fit(signal + noise)
+    # With only the delay free, the second derivative is minus the signal, in radians, and the
+    # fit is the linear shift over the curvature of eq 60.
+    alone = theory.maximum_likelihood(
+        lambda delay: sinusoid(np.append(TRUTH[:2], delay)),
+        fit.parameters[2:],
+        signal + noise,
+        NOISE,
+    )
+    rate = 2 * np.pi * TRUTH[1]
+    derivative = sinusoid(TRUTH + [0, 0, np.pi / 2 / rate])
+    linear = NOISE.inner(noise, derivative) / NOISE.inner(derivative)
+    return {
+        "shift": fit.parameters - TRUTH,
+        "error": np.mean((fit.signal - signal) ** 2),
+        "second order": linear * NOISE.inner(noise, -signal) / NOISE.inner(derivative),
+        "shortfall": linear - rate * (alone.parameters[0] - TRUTH[2]),
+        "converged": fit.converged and alone.converged,
+    }
 
 
-def run(output: Path, quick: bool) -> list[Check]:
-    fisher = theory.Fisher.of(sinusoid, TRUTH, NOISE)
+def sampling_trial(fisher: theory.Fisher, rng: np.random.Generator) -> dict[str, Any]:
+    noise = NOISE.draw(rng)
+    data = sinusoid(TRUTH) + noise
+    draws, log_likelihood, converged = posterior(data, int(rng.integers(2**31)))
+    peak = draws[log_likelihood.argmax(), :3]
+    errors = sinusoid(TRUTH, TIMES[COARSE]) - sinusoid(draws[:, :3], TIMES[COARSE])
+    return {
+        "linear": fisher.shift(noise) / fisher.widths,
+        "MAP": (peak - TRUTH) / fisher.widths,
+        "mean": (draws.mean(axis=0)[:3] - TRUTH) / fisher.widths,
+        "widths": draws.std(axis=0),
+        "correlation": np.corrcoef(draws[:, 1], draws[:, 2])[0, 1],
+        "density": peak_density(draws, log_likelihood, best_fit(data)),
+        "linear error": np.mean(fisher.waveform_error(noise) ** 2),
+        "MAP error": np.mean((sinusoid(TRUTH) - sinusoid(peak)) ** 2),
+        "mean error": np.mean(errors.mean(axis=0) ** 2),
+        **{name: errors.var(axis=0)[span[COARSE]].mean() for name, span in SPANS.items()},
+        "converged": converged,
+    }
 
-    def sampling_trial(rng: np.random.Generator) -> dict[str, Any]:
-        noise = NOISE.draw(rng)
-        draws, peak, converged = posterior(sinusoid(TRUTH) + noise, int(rng.integers(2**31)))
-        errors = sinusoid(TRUTH, TIMES[COARSE]) - sinusoid(draws[:, :3], TIMES[COARSE])
-        return {
-            "linear": fisher.shift(noise) / fisher.widths,
-            "MAP": (peak[:3] - TRUTH) / fisher.widths,
-            "mean": (draws.mean(axis=0)[:3] - TRUTH) / fisher.widths,
-            "widths": draws.std(axis=0),
-            "correlation": np.corrcoef(draws[:, 1], draws[:, 2])[0, 1],
-            "linear error": np.mean(fisher.waveform_error(noise) ** 2),
-            "MAP error": np.mean((sinusoid(TRUTH) - sinusoid(peak[:3])) ** 2),
-            "mean error": np.mean(errors.mean(axis=0) ** 2),
-            **{name: errors.var(axis=0)[span[COARSE]].mean() for name, span in SPANS.items()},
-            "converged": converged,
-        }
 
-    fits = repeat(output, "fits", fit_trial, 100 if quick else 2000)
-    runs = repeat(output, "posteriors", sampling_trial, 4 if quick else 100)
-    draw_figures(output, fisher)
-
-    checks = []
-    for index, name in enumerate(NAMES):
-        width, squares = fisher.widths[index], fits["shift"][:, index] ** 2
+def table_checks(fisher: theory.Fisher, fits: Trials, runs: Trials) -> list[Check]:
+    errors, widths, shifts = [], [], []
+    for index, (name, width) in enumerate(zip(NAMES, fisher.widths, strict=True)):
         quantity = f"Table 1: rms error of the best-fit {name}, against its Fisher width"
-        checks.append(
-            statistic_check(quantity, root_mean, (squares,), width, PRINTED_FISHER[index])
-        )
-    for index, name in enumerate(NAMES):
-        # The paper has one draw of the noise, so the error is the spread from draw to draw.
-        widths = runs["widths"][:, index]
-        checks.append(
-            Check(
-                quantity=f"Table 1: posterior width of {name}; the error is that of a single run",
-                printed=PRINTED_POSTERIOR[index],
-                predicted=fisher.widths[index],
-                measured=widths.mean(),
-                error=widths.std(ddof=1),
-            )
-        )
+        squares = (fits["shift"][:, index] ** 2,)
+        check = statistic_check(quantity, root_mean, squares, width, PRINTED_FISHER[index])
+        errors.append(replace(check, printed_margin=ROUNDING[index]))
+        quantity, each = f"Table 1: posterior width of {name}", runs["widths"][:, index]
+        one_run = ALLOWED_ERRORS * each.std(ddof=1)
+        widths.append(mean_check(quantity, each, width, PRINTED_POSTERIOR[index], one_run))
     for point in ("MAP", "mean"):
         quantity = f"Table 1: shift of the posterior's {point} over the shift of eq 23"
-        checks.append(statistic_check(quantity, slope, (runs["linear"], runs[point]), 1, 1))
-    power = fisher.error_spectrum()
-    quantity = "Fig 4: rms error of the best-fit waveform"
-    checks.append(statistic_check(quantity, root_mean, (fits["error"],), root_mean(power)))
+        shifts.append(statistic_check(quantity, slope, (runs["linear"], runs[point]), 1, 1))
+    return errors + widths + shifts
+
+
+def figure_checks(fisher: theory.Fisher, fits: Trials, runs: Trials) -> list[Check]:
+    power, quantity = fisher.error_spectrum(), "Fig 4: rms error of the best-fit waveform"
+    checks = [statistic_check(quantity, root_mean, (fits["error"],), root_mean(power))]
     for point in ("MAP", "mean"):
         quantity = f"Fig 4: mean square error of the {point} waveform, against eq 23's"
         checks.append(mean_check(quantity, runs[f"{point} error"], runs["linear error"]))
     correlation = fisher.covariance[1, 2] / fisher.widths[1:].prod()
-    level_width = VARIANCE * math.sqrt(2 / SAMPLES)
-    checks += [
-        mean_check("Fig 5: correlation of f0 and t0", runs["correlation"], correlation),
-        mean_check(
-            "Eq 26: width of the noise variance", runs["widths"][:, 3], level_width, 1 / level_width
-        ),
-    ]
+    checks.append(mean_check("Fig 5: correlation of f0 and t0", runs["correlation"], correlation))
     for name, span in SPANS.items():
         quantity = f"Fig 6: rms spread of the posterior's waveforms {name}"
         checks.append(statistic_check(quantity, root_mean, (runs[name],), root_mean(power[span])))
-    return [*checks, converged_check("fits", fits, runs)]
+    return checks
+
+
+def equation_checks(fits: Trials, runs: Trials) -> list[Check]:
+    level_width = VARIANCE * math.sqrt(2 / SAMPLES)
+    return [
+        mean_check(
+            "Eq 25: the posterior's peak over √det Γ, in four dimensions",
+            runs["density"],
+            predicted=(2 * np.pi) ** -2,
+            printed=(2 * np.pi) ** -0.5,
+        ),
+        mean_check(
+            "Eq 26: width of the noise variance", runs["widths"][:, 3], level_width, 1 / level_width
+        ),
+        statistic_check(
+            "Eq 60: coefficient of the noise's product with the second derivative",
+            slope,
+            (fits["second order"], fits["shortfall"]),
+            predicted=-1,
+            printed=0.5,
+        ),
+    ]
+
+
+def run(output: Path, quick: bool) -> list[Check]:
+    fisher = theory.Fisher.of(sinusoid, TRUTH, NOISE)
+    fits = repeat(output, "fits", fit_trial, 100 if quick else 2000)
+    runs = repeat(output, "posteriors", partial(sampling_trial, fisher), 6 if quick else 100)
+    draw_figures(output, fisher)
+    return [
+        *table_checks(fisher, fits, runs),
+        *figure_checks(fisher, fits, runs),
+        *equation_checks(fits, runs),
+        converged_check("fits", fits, runs),
+    ]
 
 
 def draw_figures(output: Path, fisher: theory.Fisher) -> None:
     """Of one more draw of the noise."""
     noise, times = NOISE.draw(np.random.default_rng(0)), TIMES[COARSE]
     data, true = sinusoid(TRUTH) + noise, sinusoid(TRUTH, times)
-    (draws, peak, _), fit = posterior(data, 0), best_fit(data)
+    draws, log_likelihood, _ = posterior(data, 0)
+    peak = draws[log_likelihood.argmax()]
     errors, peak_error = true - sinusoid(draws[:, :3], times), true - sinusoid(peak[:3], times)
 
     figure, (series, points, density) = panels(rows=3, height=2.0)
@@ -183,9 +240,8 @@ def draw_figures(output: Path, fisher: theory.Fisher) -> None:
     figure.savefig(output / "figs4_6_waveform_error.png")
 
     figure, axes = panels(columns=4, height=2.3, share_x=False)
-    centres = [*fit.parameters, fit.noise.level[0]]
-    widths = [*theory.Fisher.of(sinusoid, fit.parameters, fit.noise).widths]
-    widths.append(centres[3] * math.sqrt(2 / SAMPLES))
+    centres, covariance = gaussian(best_fit(data))
+    widths = np.sqrt(np.diag(covariance))
     for panel, name, values, centre, width in zip(
         axes, LIMITS, draws.T, centres, widths, strict=True
     ):

@@ -69,7 +69,8 @@ class InnerProduct:
         """Each binary's whitened waveform at unit norm, as a sparse row, and its SNR.
 
         Re(u @ v.conj().T) is then the match, maximised over nothing. Columns run over the
-        channels within each bin, from the lowest of any row. Each row keeps `margin` bins of tail each side.
+        channels within each bin, from the lowest of any row. Each row keeps `margin` bins of tail
+        each side.
         """
         if not len(rows):
             return sparse.csr_array((0, 0), dtype=np.complex64), np.empty(0)

@@ -38,7 +38,8 @@ def test_results_hold_the_checks(command, tmp_path, flags, error, agrees):
     assert command("coin-toss", *flags, "-o", tmp_path / "out").exit_code == 0
     (check,) = json.loads((tmp_path / "out/results.json").read_text())["checks"]
     expected = {"quantity": "heads", "printed": 0.4, "predicted": 0.5, "measured": 0.6}
-    assert check == {**expected, "error": error, "relation": "equal", "agrees": agrees}
+    assert check.items() >= {**expected, "error": error, "agrees": agrees}.items()
+    assert check["supports"] == ("either" if agrees else "neither")
     assert (tmp_path / "out/figure.txt").exists()
 
 
@@ -64,3 +65,20 @@ def test_unknown_study_is_refused(command, tmp_path):
 def test_agreement(measured, error, relation, agrees):
     check = Check(quantity="x", predicted=1.0, measured=measured, error=error, relation=relation)
     assert check.agrees is agrees
+
+
+@pytest.mark.parametrize(
+    "printed, margin, measured, supports",
+    [
+        (None, 0.0, 1.0, None),
+        (1.0, 0.0, 1.2, "both"),
+        (1.5, 0.5, 1.0, "both"),
+        (1.5, 0.0, 1.25, "either"),
+        (1.5, 0.0, 1.0, "predicted"),
+        (1.5, 0.0, 1.5, "printed"),
+        (1.0, 0.0, 1.5, "neither"),
+    ],
+)
+def test_which_form_the_data_support(printed, margin, measured, supports):
+    values = {"printed": printed, "printed_margin": margin, "predicted": 1.0, "measured": measured}
+    assert Check(quantity="x", error=0.1, **values).supports == supports
