@@ -1,5 +1,7 @@
 """The linear theory against closed forms, and against plain least squares on simulated noise."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import sparse, stats
@@ -170,3 +172,11 @@ def test_a_fit_with_priors_and_noise_is_a_maximum_of_the_plain_formula():
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_manuals_example_fits_what_it_predicts():
+    page = (Path(__file__).parents[2] / "docs/theory.md").read_text(encoding="utf-8")
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    fisher, shift = names["fisher"], names["fit"].parameters - names["truth"]
+    assert np.all(np.abs(shift - fisher.shift(names["drawn"])) < 0.3 * fisher.widths)
