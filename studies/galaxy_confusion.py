@@ -17,10 +17,11 @@ from globalfit.lisa import estimate_confusion
 from globalfit.lisa.confusion_figure import STRAIN_LABEL, confusion_figure, strain
 from globalfit.lisa.subtraction import smoothed
 from globalfit.report.figures import BLUE, COLOURS, GREY, ORANGE, panels
+from globalfit.run_folder import strict_json
 from globalfit.tables import Table
 from studies import Check
-from studies._bursts import remembered
 from studies._estimates import mean_check, statistic_check
+from studies._ranks import run_trials
 from studies._subtraction import (
     Region,
     idealised_checks,
@@ -40,6 +41,7 @@ SAMPLE_BANDS = {
     "full": {"sparse": (100, 500), "densest": (24, 500)},
     "quick": {"sparse": (20, 200), "densest": (10, 50)},
 }
+CHANNELS = "X", "AE"
 MARKER = 1.96e-3, 2.04e-3
 
 
@@ -88,16 +90,15 @@ def four_year_checks(channels: str, densest: Region) -> list[Check]:
     return checks
 
 
-def trial(folder: Path, channels: str, size: str) -> dict[str, Any]:
+def trial(output: Path, channels: str, size: str) -> dict[str, Any]:
+    folder = output / f"{size}-{channels}"
     confusion = estimate_confusion(
         output=folder, channels=channels, instrument="robson-cornish", **OBSERVATIONS[size]
     )
     result = confusion.imperfect
     noise = smoothed(result.background, confusion.instrument)
-    centre, absorbed = (
-        densest_frequency(result.resolved["Frequency"]),
-        result.background - result.residual,
-    )
+    centre = densest_frequency(result.resolved["Frequency"])
+    absorbed = result.background - result.residual
     regions = {n: Region(result, noise, centre * a, centre * b) for n, (a, b) in REGIONS.items()}
     densest, checks = regions["densest"], []
     for name, region in regions.items():
@@ -151,7 +152,9 @@ def draw_figures(output: Path, trials: dict[str, Any], spectra: dict[str, Table]
     whole.loglog(frequency, strain(spectrum, "data"), color=BLUE, label="X with the Galaxy")
     for number, colour in zip((0, 1, 2, 3, len(levels) - 1), (GREY, *COLOURS), strict=False):
         smooth = strain({**spectrum, "level": levels[number]}, "level")
-        passes.loglog(frequency, smooth, color=colour, label=f"after pass {number}")
+        passes.loglog(
+            frequency, smooth, color=colour, label=f"after pass {number}" if number else "at first"
+        )
     for panel in (whole, passes):
         panel.loglog(frequency, strain(spectrum, "instrument"), color="black", label="instrument")
         panel.set(xlabel="Frequency (mHz)", ylabel=STRAIN_LABEL)
@@ -172,11 +175,14 @@ def draw_figures(output: Path, trials: dict[str, Any], spectra: dict[str, Table]
 
 
 def run(output: Path, quick: bool) -> list[Check]:
-    size, trials, spectra = "quick" if quick else "full", {}, {}
-    for channels in ("X", "AE"):
-        folder = output / f"{size}-{channels}"
-        trials[channels] = remembered(folder.with_suffix(".json"), trial, folder, channels, size)
-        spectra[channels] = {n: np.array(v) for n, v in trials[channels]["spectrum"].items()}
+    size = "quick" if quick else "full"
+    path = output / f"{size}.json"
+    done = run_trials(lambda i: strict_json(trial(output, CHANNELS[i], size)), len(CHANNELS), path)
+    trials: dict[str, Any] = dict(zip(CHANNELS, done, strict=True))
+    spectra = {
+        channels: {name: np.array(values) for name, values in each["spectrum"].items()}
+        for channels, each in trials.items()
+    }
     draw_figures(output, trials, spectra)
     checks = [Check(**fields) for each in trials.values() for fields in each["checks"]]
     return checks if quick else checks + joint_checks(trials, spectra["X"])

@@ -33,12 +33,13 @@ MODEL = lisa.BinaryOptions(galactic_share=0)
 SETTINGS = Settings(workers=1, effective_samples=100, r_hat=1.05, max_sweeps=8000)
 # What is measured, as a multiple of the theory's value or as a share of the binaries.
 QUANTITIES = {
-    "ml error": "error of the best fit over D",
-    "ml level": "best-fit noise level over 1 - D/N",
-    "mean error": "error of the posterior mean over D",
-    "scatter": "scatter of the posterior's waveforms over D",
-    "level": "posterior noise level over the noise's own",
-    "width": "posterior width of a frequency over the predicted",
+    "ml error": "error of the best fit over D (eq 45)",
+    "ml level": "best-fit noise level over 1 - D/N (eq 24)",
+    "mean error": "error of the posterior mean over D (eq 45)",
+    "absorbed": "noise absorbed by the posterior mean over D (eq 14)",
+    "scatter": "scatter of the posterior's waveforms over D (eq 53)",
+    "level": "posterior noise level over the noise's own (eq 24)",
+    "width": "width of a frequency over the predicted (eqs 33, 48)",
     "found": "share of the binaries found",
     "holds": "share of the rows for which Fisher holds",
 }
@@ -46,10 +47,8 @@ QUANTITIES = {
 
 def trial(output: Path, count: int, rng: np.random.Generator) -> dict[str, Any]:
     frequency = (FIRST_BIN + rng.uniform(0, CROWDED_BINS, count)) / YEAR
-    snr, seed = (
-        stats.loguniform.rvs(*SNR_RANGE, size=count, random_state=rng),
-        int(rng.integers(2**31)),
-    )
+    snr = stats.loguniform.rvs(*SNR_RANGE, size=count, random_state=rng)
+    seed = int(rng.integers(2**31))
     rows = at_snr(isotropic_rows(frequency, rng)[:, :8], snr, BAND, NOISE)
     low, high = BAND.first_bin / YEAR, (BAND.first_bin + BAND.bins - 1) / YEAR
     reach, table = SIMULATED_MARGIN / YEAR, dict(zip(PARAMETER_NAMES, rows.T, strict=True))
@@ -62,7 +61,7 @@ def trial(output: Path, count: int, rng: np.random.Generator) -> dict[str, Any]:
     )
 
     data, signal = simulation.data.band(low, high).channels, BAND.signal(rows)
-    level = NOISE.inner(data - signal) / NOISE.samples
+    level, mean = NOISE.inner(data - signal) / NOISE.samples, draws.mean(axis=0)
     truth, basis = to_coordinates(rows, YEAR).ravel(), theory.spline_basis(NOISE.level.shape, 1)
     best = nearest_peak(BAND, truth, data, NOISE, basis=basis)
     lowered, dimension = 1 - truth.size / NOISE.samples, band.fisher(rows).effective_dimension
@@ -74,8 +73,9 @@ def trial(output: Path, count: int, rng: np.random.Generator) -> dict[str, Any]:
     return {
         "ml error": NOISE.inner(best.signal - signal) / truth.size,
         "ml level": np.mean(best.noise.level / NOISE.level) / level / lowered,
-        "mean error": NOISE.inner(draws.mean(axis=0) - signal) / dimension,
-        "scatter": NOISE.inner(draws - draws.mean(axis=0)).mean() / dimension,
+        "mean error": NOISE.inner(mean - signal) / dimension,
+        "absorbed": (NOISE.inner(data - signal) - NOISE.inner(data - mean)) / dimension,
+        "scatter": NOISE.inner(draws - mean).mean() / dimension,
         "level": np.mean(band.band_noise.level / NOISE.level) / level,
         "width": np.nanmedian(ratios),
         "found": lisa.compare(fitted, simulation.binaries).scores.completeness,
@@ -103,7 +103,7 @@ def run(output: Path, quick: bool) -> list[Check]:
 
 
 def draw_figure(output: Path, grid: dict[tuple[int, str], Check]) -> None:
-    figure, axes = panels(rows=2, columns=4, height=2.4)
+    figure, axes = panels(rows=3, columns=3, height=2.1)
     counts = sorted({count for count, _ in grid})
     density = np.divide(counts, CROWDED_BINS)
     for panel, (name, words) in zip(axes, QUANTITIES.items(), strict=True):
@@ -117,6 +117,6 @@ def draw_figure(output: Path, grid: dict[tuple[int, str], Check]) -> None:
                 density, np.array([c.printed for c in checks]), "--", color=ORANGE, label="eq 24"
             )
             panel.legend(frameon=False, fontsize="small")
-        panel.set_title(textwrap.fill(words, 26), fontsize="small")
+        panel.set_title(textwrap.fill(words, 36), fontsize="small")
     figure.supxlabel("Binaries per frequency bin", fontsize="medium")
     figure.savefig(output / "density.png")

@@ -113,7 +113,7 @@ def run(output: Path, quick: bool) -> list[Check]:
         snr: repeat(output, f"snr{snr}", partial(isotropic_trial, snr), count) for snr in SNRS
     }
     narrow = {
-        label: repeat(output, f"offset{offset}", partial(narrow_trial, offset), 2 * count)
+        label: repeat(output, f"offset{offset}", partial(narrow_trial, offset), 5 * count)
         for label, offset in OFFSETS.items()
     }
     drifts, drift_fits = zip(

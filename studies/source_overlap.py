@@ -97,10 +97,8 @@ def trial(rng: np.random.Generator) -> dict[str, Any]:
     own_fitted, rest_fitted = np.split(joint.parameters, [OWN.stop])
     own_alone = nearest_peak(model.own, own, own_signal + noise, NOISE)
     rest_alone = nearest_peak(model.rest, rest_fitted, rest_signal + noise, NOISE)
-    own_error, rest_error = (
-        own_signal - model.own(own_fitted),
-        rest_signal - model.rest(rest_fitted),
-    )
+    own_error = own_signal - model.own(own_fitted)
+    rest_error = rest_signal - model.rest(rest_fitted)
 
     overlap = theory.overlap(theory.Fisher(model.gradients(truth), NOISE), OWN)
     squares = overlap.correlations**2
@@ -125,17 +123,15 @@ def trial(rng: np.random.Generator) -> dict[str, Any]:
 def run(output: Path, quick: bool) -> list[Check]:
     fits, density = repeat(output, "fits", trial, 8 if quick else 400), PER_WINDOW / BINS
     absorbed = float(theory.absorbed_fraction(density, BINARY_DIMENSION))
-    typical, printed = (
-        float(theory.population_inflation(absorbed)),
-        1 + 2 * BINARY_DIMENSION * density,
-    )
+    typical = float(theory.population_inflation(absorbed))
+    printed = 1 + 2 * BINARY_DIMENSION * density
     excess, leading = fits["exact excess"], float(fits["leading excess"].mean())
     dimension = OWN.stop + BINARY_DIMENSION * PER_WINDOW * len(WINDOWS)
     measured = 1 + fits["own excess"] / OWN.stop
     draw_figure(output, fits, typical, printed)
     return [
         mean_check(
-            "Eqs 39-41: added squared SNR of the black hole's error",
+            "Eqs 37-41: added squared SNR of the black hole's error",
             fits["own excess"],
             excess,
             leading,
@@ -157,7 +153,7 @@ def run(output: Path, quick: bool) -> list[Check]:
             fits["exact inflation"],
         ),
         mean_check(
-            "Eqs 50-52: factor on its error, against 1 / (1 - x); printed is a bound",
+            "Eqs 50-52: factor on its error at an even density, against 1 / (1 - x)",
             measured,
             typical,
             printed,

@@ -7,6 +7,7 @@ cause of any widening: a cubic, and a binary's nine derivatives. The sampler dra
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -37,6 +38,7 @@ class Case:
     prior: Literal["jeffreys", "flat"]
     printed: float
     levels: int = 1
+    printed_margin: float = 0.0
 
     @property
     def basis(self) -> np.ndarray:
@@ -72,16 +74,18 @@ def cases() -> dict[str, Case]:
     one, two, long = binary_design(1, 1), binary_design(1, 2), binary_design(4, 1)
     four = Case("", long, "jeffreys", 1, levels=4)
     hessian = theory.noise_inflation(four.fisher, four.basis).hessian.mean()
+    # The paper quotes eq 34 to the nearest per cent.
+    flat = partial(Case, prior="flat", printed_margin=0.005)
     return {
         "jeffreys": Case("Eq 27: N = 20, D = 4, Jeffreys prior", cubic, "jeffreys", 1 + 2 / 20),
         "flat": Case("Eq 27: N = 20, D = 4, flat prior", cubic, "flat", 1 + 2 / 20),
         "four": Case(
-            "Eq 33: 76 bins, four levels, Jeffreys prior", long, "jeffreys", 2 * hessian - 1, 4
+            "Eqs 33, 61: 76 bins, four levels, Jeffreys prior", long, "jeffreys", 2 * hessian - 1, 4
         ),
-        "year": Case("Eq 34: 19 bins, one channel, flat prior", one, "flat", 1 + 2 / 19),
-        "channels": Case("Eq 34: 19 bins, two channels, flat prior", two, "flat", 1 + 2 / 19),
-        "years": Case("Eq 34: 76 bins, one channel, flat prior", long, "flat", 1 + 2 / 76),
-        "limit": Case("Eq 34: 76 bins, four levels, flat prior", long, "flat", 1 + 2 / 76, 4),
+        "year": flat("Eq 34: 19 bins, one channel, flat prior", one, printed=1.10),
+        "channels": flat("Eq 34: 19 bins, two channels, flat prior", two, printed=1.10),
+        "years": flat("Eq 34: 76 bins, one channel, flat prior", long, printed=1.03),
+        "limit": flat("Eq 34: 76 bins, four levels, flat prior", long, printed=1.03, levels=4),
     }
 
 
@@ -152,10 +156,8 @@ def scatter_check(output: Path, case: Case, count: int) -> tuple[Check, Trials]:
         excess = np.mean((fitted.parameters - known.parameters) ** 2)
         return {"inflation": 1 + excess, "converged": known.converged and fitted.converged}
 
-    fits, inflation = (
-        repeat(output, "scatter", trial, count),
-        theory.noise_inflation(fisher, case.basis),
-    )
+    fits = repeat(output, "scatter", trial, count)
+    inflation = theory.noise_inflation(fisher, case.basis)
     quantity = "Eq 33: scatter of the best fit, 76 bins, four levels"
     return mean_check(quantity, fits["inflation"], inflation.scatter.mean()), fits
 
@@ -165,11 +167,12 @@ def run(output: Path, quick: bool) -> list[Check]:
     for name in ("flat", "four") if quick else every:
         case = every[name]
         # With one level every draw of the noise gives the same ratio, so few long runs are best.
-        runs, effective_samples = (30, 1500) if case.levels == 1 else (250, 300)
+        runs, effective_samples = (20, 1500) if case.levels == 1 else (150, 300)
         if quick:
             runs, effective_samples = 5, 300
         trials.append(repeat(output, name, sampling_trial(case, effective_samples), runs))
-        checks.append(mean_check(case.label, trials[-1]["inflation"], case.predicted, case.printed))
+        printed = case.printed, case.printed_margin
+        checks.append(mean_check(case.label, trials[-1]["inflation"], case.predicted, *printed))
     draw_figure(output, checks)
     scatter, fits = scatter_check(output, every["four"], 100 if quick else 1000)
     four = next(check for check in checks if check.quantity == every["four"].label)

@@ -28,7 +28,7 @@ def confusion_figure(spectra: Mapping[str, Table]) -> Figure:
         for name, colour in (("perfect", BLUE), ("imperfect", ORANGE)):
             top.loglog(frequency, strain(spectrum, f"{name}_total"), color=colour, label=name)
             confusion = strain(spectrum, f"{name}_confusion")
-            top.loglog(frequency, confusion, "--", color=colour, label="less the instrument")
+            top.loglog(frequency, confusion, "--", color=colour, label=f"{name}, less instrument")
             bottom.plot(frequency, spectrum[f"{name}_density"], color=colour)
         top.set(title=title, ylabel=STRAIN_LABEL, ylim=(floor.min() / 3, None))
         bottom.set(xlabel="Frequency (mHz)", ylabel="Resolved binaries per bin")
