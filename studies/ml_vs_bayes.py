@@ -18,6 +18,7 @@ from globalfit.lisa.tables import PARAMETER_NAMES
 from globalfit.report.figures import BLUE, GREY, ORANGE, panels
 from globalfit.theory.binaries import Binaries, to_coordinates
 from globalfit.theory.lisa_band import FittedBand
+from globalfit.theory.lisa_run import predict
 from samplers import Settings
 from studies import Check
 from studies._binaries import at_snr, isotropic_rows, nearest_peak
@@ -28,7 +29,7 @@ BAND = Binaries(YEAR, FIRST_BIN - MARGIN, CROWDED_BINS + 2 * MARGIN)
 NOISE = theory.Noise(
     np.tile(instrument_psd((BAND.first_bin + np.arange(BAND.bins)) / YEAR), (2, 1)), YEAR
 )
-COUNTS, SNR_RANGE = (2, 5, 10, 15, 20), (12, 60)
+COUNTS, SNR_RANGE = (2, 10, 20, 30, 40), (12, 60)
 MODEL = lisa.BinaryOptions(galactic_share=0)
 SETTINGS = Settings(workers=1, effective_samples=100, r_hat=1.05, max_sweeps=8000)
 # What is measured, as a multiple of the theory's value or as a share of the binaries.
@@ -55,7 +56,7 @@ def trial(output: Path, count: int, rng: np.random.Generator) -> dict[str, Any]:
     simulation = lisa.simulate(table, fmin=low - reach, fmax=high + reach, seed=seed)
     folder = output / "runs" / f"{count}-{seed}"
     fitted = lisa.analyse(simulation.data, folder, low, high, settings=SETTINGS, model=MODEL)
-    sources, band = theory.predict(fitted).sources, FittedBand(fitted)
+    sources, band = predict(fitted, None).sources, FittedBand(fitted)
     draws = np.array(
         [BAND.signal(draw) if len(draw) else 0j * NOISE.level for draw in band.draws()]
     )
@@ -90,7 +91,7 @@ def run(output: Path, quick: bool) -> list[Check]:
     checks, grid = [], {}
     for count in COUNTS[:1] if quick else COUNTS:
         trials = repeat(
-            output, f"binaries{count}", partial(trial, output, count), 2 if quick else 8
+            output, f"binaries{count}", partial(trial, output, count), 2 if quick else 6
         )
         for name, words in QUANTITIES.items():
             printed = float(trials["lowered"].mean()) if name == "level" else None

@@ -151,6 +151,6 @@ def draw_figure(
     panel.errorbar(
         nodes, change.mean(axis=0), stats.sem(change), fmt="o", color="black", label="fits"
     )
-    panel.set(xlabel="Frequency bin", ylabel="Relative change of the fitted spectrum")
+    panel.set(xlabel="Frequency bin", ylabel="Relative change of the spectrum")
     panel.legend(frameon=False, fontsize="small")
     figure.savefig(output / "eq32_spectrum_bias.png")

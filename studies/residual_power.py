@@ -147,5 +147,5 @@ def draw_figure(output: Path, signal: np.ndarray, share: np.ndarray, fits: Trial
     )
     means.set(xlabel="Frequency bin", ylabel="Mean power / spectrum")
     for panel in (spectra, means):
-        panel.legend(frameon=False, fontsize="small")
+        panel.legend(frameon=False, fontsize="small", loc="lower center")
     figure.savefig(output / "fig2_error_spectrum.png")

@@ -249,6 +249,7 @@ def draw_figures(output: Path, fisher: theory.Fisher) -> None:
         panel.hist(values, grid, density=True, color=GREY, label="posterior")
         panel.plot(grid, stats.norm.pdf(grid, centre, width), color=ORANGE, label="eq 35")
         panel.set(xlabel=name, yticks=[])
+        panel.locator_params(axis="x", nbins=3)
     figure.legend(
         *axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False
     )

@@ -191,5 +191,5 @@ def draw_figure(output: Path, fits: Trials, typical: float, printed: float) -> N
     panel.axhline(typical, color=ORANGE, label="1 / (1 − x)")
     panel.axhline(printed, linestyle="--", color=BLUE, label="eq 52, printed")
     panel.set(xlabel="Time of the merger (years)", ylabel="Factor on the black hole's error")
-    panel.legend(frameon=False, fontsize="small", loc="upper center", ncols=2)
+    panel.legend(frameon=False, fontsize="small", loc="center", ncols=2)
     figure.savefig(output / "eq52_inflation.png")

@@ -199,5 +199,5 @@ def draw_figure(output: Path, checks: list[Check]) -> None:
     panel.errorbar(measured, names, xerr=errors, fmt=".", color="black", label="posteriors")
     panel.set(xlabel="Posterior variance over the Fisher one")
     panel.invert_yaxis()
-    panel.legend(frameon=False, fontsize="small")
+    panel.legend(frameon=False, fontsize="small", loc="lower right")
     figure.savefig(output / "eq27_inflation.png")
