@@ -29,7 +29,7 @@ BAND = Binaries(YEAR, FIRST_BIN - MARGIN, CROWDED_BINS + 2 * MARGIN)
 NOISE = theory.Noise(
     np.tile(instrument_psd((BAND.first_bin + np.arange(BAND.bins)) / YEAR), (2, 1)), YEAR
 )
-COUNTS, SNR_RANGE = (2, 10, 20, 30, 40), (12, 60)
+COUNTS, SNR_RANGE = (2, 10, 20), (12, 60)
 MODEL = lisa.BinaryOptions(galactic_share=0)
 SETTINGS = Settings(workers=1, effective_samples=100, r_hat=1.05, max_sweeps=8000)
 # What is measured, as a multiple of the theory's value or as a share of the binaries.

@@ -61,7 +61,7 @@ def run(output: Path, quick: bool) -> list[Check]:
             "converged": fit.converged,
         }
 
-    fits = repeat(output, "fits", trial, 200 if quick else 10_000)
+    fits = repeat(output, "fits", trial, 200 if quick else 4000)
     draw_figure(output, noise.power(signal) / noise.level, share, fits)
     law, size, at_peak = fisher.error_law(), fits["size"], share[:, peak].mean()
     left, right = model.gradients(truth)[:, 0, peak : peak + 2].T

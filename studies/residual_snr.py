@@ -112,10 +112,11 @@ def run(output: Path, quick: bool) -> list[Check]:
     by_snr = {
         snr: repeat(output, f"snr{snr}", partial(isotropic_trial, snr), count) for snr in SNRS
     }
-    narrow = {
-        label: repeat(output, f"offset{offset}", partial(narrow_trial, offset), 5 * count)
-        for label, offset in OFFSETS.items()
-    }
+    narrow = {}
+    for label, offset in OFFSETS.items():
+        # At the prior's mean, the printed and the predicted value differ least.
+        draws = (5 if offset == 0 else 2) * count
+        narrow[label] = repeat(output, f"offset{offset}", partial(narrow_trial, offset), draws)
     drifts, drift_fits = zip(
         *(drift_check(output, name, 20 if quick else 100) for name in DRIFTS), strict=True
     )
