@@ -19,6 +19,9 @@ MOST_KERNELS = 3000
 _MOST_TRIAL_DRAWS = 600
 _NEIGHBOUR_FRACTIONS = (0.005, 0.015, 0.05, 0.1, 0.25)
 _BANDWIDTH = 0.8
+_GIVEN_BACK = (
+    0.65  # the share at which regions hold as many of a held-out chain's draws as they say
+)
 _FINEST_NSIDE = 512
 _KERNEL_REACH = 4.0
 _WHOLE_SKY = 4 * np.pi * np.degrees(1) ** 2
@@ -87,8 +90,8 @@ def _kernels(points: Floats, fraction: float) -> tuple[Floats, Floats, Floats]:
     count = min(max(round(fraction * len(points)), 5), len(points))
     neighbours = points[KDTree(points).query(points, range(1, count + 1))[1]]
     means = neighbours.mean(axis=1)
-    # Drawing a centre towards its neighbours gives back the variance that its kernel adds.
-    centres = means + np.sqrt(1 - _BANDWIDTH**2) * (points - means)
+    # Drawing a centre towards its neighbours gives back some of the variance its kernel adds.
+    centres = means + np.sqrt(1 - _GIVEN_BACK * _BANDWIDTH**2) * (points - means)
     centres /= np.linalg.norm(centres, axis=1, keepdims=True)
     radial = centres[:, :, None] * centres[:, None, :]
     offsets = (neighbours - means[:, None]) @ (np.eye(3) - radial)
