@@ -37,6 +37,7 @@ def waveform_figure(table: Table, summary: Mapping[str, Any]) -> Figure:
         physical.set_ylabel("Strain")
     for panel in axes[-2:]:
         panel.set_xlabel("Seconds from the trigger")
+        panel.locator_params(axis="x", nbins=5)
     return figure
 
 

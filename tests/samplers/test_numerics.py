@@ -11,6 +11,8 @@ from samplers.clustering import fit_kernels
 from samplers.diagnostics import diagnose
 from samplers.evidence import LadderDraws, stepping_stone
 from samplers.mixture import REACH, build_mixture, density
+from samplers.necks import with_neck
+from samplers.target import Gaussians
 
 
 def test_vectorising_functions_match_numpy():
@@ -77,3 +79,24 @@ def test_kernels_find_modes_of_very_different_widths():
         expected = (inside * terms) @ kernels.weights / kernels.weights.sum()
         found = density(mixture, 0, len(terms), point, np.empty(3))
         assert found == pytest.approx(expected, rel=1e-6)
+
+
+def test_kernels_are_carried_on_only_along_a_trend():
+    def kernels(positions):
+        widths = np.exp([-5.0, -4.0, -3.0, -2.0])
+        means = np.column_stack([positions, np.full((4, 3), 0.5)])
+        precisions = np.array([np.diag([1e3, *[width**-2] * 3]) for width in widths])
+        return Gaussians(np.ones(4), means, precisions)
+
+    neck = with_neck(kernels([0.6, 0.65, 0.7, 0.75]))
+    log_widths = -0.5 * np.log(neck.precisions[4:, 1, 1])
+    assert log_widths.size and log_widths.max() < -5
+    np.testing.assert_allclose(neck.means[4:, 0], 0.6 + 0.05 * (log_widths + 5))
+    assert with_neck(kernels([0.6, 0.7, 0.7, 0.6])).weights.size == 4
+
+
+def test_a_sticky_tail_lowers_the_effective_size():
+    trace = np.random.default_rng(0).standard_normal((4, 1000))
+    trace[:, 100:150] -= 10
+    bulk, both = (diagnose({"x": trace}, 0, 2, tails).ess["x"] for tails in ((), ["x"]))
+    assert both < 0.7 * bulk
