@@ -37,7 +37,7 @@ from samplers.target import Configuration, Floats, Gaussians, Kind, Target
 KIND_NAME = "binaries_with_padding"
 # Closer knots let the spectrum trade bumps with a handful of faint binaries, and slowly.
 _NOISE_PRIOR = NoisePrior(knot_spacing=256)
-_BINARIES_PER_NOISE_EFFORT = 15
+_CROWDED, _BINARIES_PER_NOISE_EFFORT = 50, 8
 
 
 class BandWorkspace(Struct):
@@ -103,7 +103,7 @@ class BandTarget(Target):
             rates={name: effort * rate for name, rate in RATES.items()},
         )
         # Likewise the few knots of a crowded band would get too small a share.
-        noise_effort = max(expected / _BINARIES_PER_NOISE_EFFORT, 1.0)
+        noise_effort = max((expected - _CROWDED) / _BINARIES_PER_NOISE_EFFORT, 1.0)
         self.kinds = (*(with_effort(part, noise_effort) for part in self.noise.kinds), binaries)
         self.observables = (*self.noise.observables, "n_binaries")
         self.reset, self.max_rungs = reset, options.max_rungs
